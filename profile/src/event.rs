@@ -1,0 +1,191 @@
+//! The lines of a stream after its first.
+
+use derive_new::new;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, StoredPath,
+    record::is_false,
+    vocabulary::{HashResult, Trigger},
+};
+
+/// The source whose stream alone can give `not_opened`.
+pub const KERNEL: &str = "kernel";
+
+/// One line of a stream.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Line {
+    #[serde(flatten)]
+    pub event: Event,
+    /// When the recorder learned of it. Order comes from the place in the stream.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub at: Timestamp,
+}
+
+/// Something that a source saw, or could not see.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// From here on, every open through a path under this folder is recorded.
+    WatchFolder(Place),
+    /// From here on, every open of a file that this handoff supplies is recorded, by whatever name.
+    WatchHandoff(Mark),
+    /// The worker starts. A watch that begins after this line cannot speak for the time before it.
+    Start,
+    /// A handoff takes effect. Events above this line happened before it.
+    Handoff(Mark),
+    /// A regular file was opened or executed. Stored once for each file, process and handoff.
+    FileOpen(Open),
+    /// A file was changed. Stored once for each file, process and handoff.
+    FileWrite(Write),
+    /// The recorder computed a digest and compared it with the sealed one.
+    HashVerify(HashVerify),
+    /// All the bytes that the worker requested from a file in this run lie within these ranges.
+    ByteRanges(ByteRanges),
+    /// A rename or a new folder means that `watch_folder` no longer speaks for this path, or those under it.
+    PathChange(Place),
+    /// Something was not watched, anywhere.
+    Gap(Gap),
+    /// This path, and those under it, were not watched.
+    PathGap(PathGap),
+    /// The terminator.
+    End,
+    /// A type that this reader does not know. It makes coverage `partial`.
+    #[serde(other, skip_serializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// An event about a path.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Place {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+}
+
+/// An event about a handoff.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The handoff's number.
+    pub handoff: u32,
+}
+
+/// An open.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Open {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    /// The process, as the worker numbers it.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    /// The name of its program.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    /// True when the worker started with the file open. Such an open is the worker's under any attribution.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub inherited: bool,
+    /// True when the worker made the file, or inherited it for output only.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub made: bool,
+}
+
+/// A change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Write {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    /// The process, as the worker numbers it.
+    pub pid: Option<u32>,
+    /// `modify`, `replace`, `remove`, or `writable` when it was only open for writing, as for a mapping. An open set.
+    #[new(into)]
+    pub how: String,
+}
+
+/// A hash check.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct HashVerify {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    #[serde(flatten)]
+    pub check: HashCheck,
+    /// True when it is the digest that the file had at the worker's first open.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub first_open: bool,
+}
+
+/// A digest that the recorder computed, and how it compared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct HashCheck {
+    /// Why it was computed.
+    pub trigger: Trigger,
+    /// The digest. Null when the file was missing.
+    pub digest: Option<Digest>,
+    /// How it compared with the latest sealed one.
+    pub result: HashResult,
+}
+
+impl HashCheck {
+    /// Compares what was `found` with what was `sealed`.
+    pub fn new(trigger: Trigger, found: Option<Digest>, sealed: Digest) -> Self {
+        let result = match found {
+            None => HashResult::Missing,
+            Some(digest) if digest == sealed => HashResult::Match,
+            Some(_) => HashResult::Mismatch,
+        };
+        Self { trigger, digest: found, result }
+    }
+}
+
+/// The bytes requested from a file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct ByteRanges {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    /// Half-open ranges, cut to the file's size.
+    pub ranges: Vec<[u64; 2]>,
+}
+
+/// A failure to watch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Gap {
+    /// A code for the cause. An open set.
+    #[new(into)]
+    pub reason: String,
+    /// The cause in words.
+    #[new(into)]
+    #[serde(default)]
+    pub detail: String,
+}
+
+/// A failure to watch one path.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct PathGap {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    #[serde(flatten)]
+    pub gap: Gap,
+}

@@ -1,0 +1,241 @@
+//! Reads a task's records, and checks the digests that link them.
+
+use std::{io::Read, path::Path};
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{ARRIVALS, CHILDREN, Error, HANDOFFS, REPORTS, RETURNS, Stream, TASK, TaskFolder, failed, open_regular};
+use crate::{
+    Digest, Invalid, PROFILE, TaskId, limits,
+    record::{Arrival, Handoff, Link, Return, Task},
+    report::Report,
+    text::quote,
+};
+
+/// Everything in a task's folder.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Records {
+    pub task: Task,
+    pub handoffs: Vec<Handoff>,
+    pub reports: Vec<StoredReport>,
+    pub returns: Vec<Return>,
+    pub streams: Vec<Stream>,
+    pub children: Vec<TaskId>,
+    /// Broken digest links, in words.
+    pub(crate) altered: Vec<String>,
+    /// Files that nothing refers to.
+    pub(crate) orphans: Vec<String>,
+}
+
+/// A report, and its receipt.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct StoredReport {
+    pub arrival: Arrival,
+    /// The report, or where it is wrong.
+    pub content: Result<Report, Invalid>,
+    /// Whether its bytes are gone, or are not those that arrived.
+    pub altered: bool,
+}
+
+/// A record's file name, its link and its own digest.
+struct Chained(String, Link, Digest);
+
+pub(super) fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
+    let file = open_regular(path)?;
+    let size = file.metadata().map_err(failed("read", path))?.len();
+    if size > limit as u64 {
+        let cause = format!("it is larger than the limit of {} MiB", limit >> 20);
+        return Err(Error::Format { path: path.to_owned(), cause });
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes).map_err(failed("read", path))?;
+    Ok(bytes)
+}
+
+/// Parses a record. Another format version is the cause to name, whatever else is wrong.
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], profile: impl Fn(&T) -> &str) -> serde_json::Result<T> {
+    #[derive(Deserialize)]
+    struct Version {
+        profile: String,
+    }
+    let parsed = serde_json::from_slice(bytes);
+    let version = match &parsed {
+        Ok(record) => Some(profile(record).to_owned()),
+        Err(_) => serde_json::from_slice(bytes).ok().map(|version: Version| version.profile),
+    };
+    match version.filter(|version| version != PROFILE) {
+        Some(other) => Err(serde::de::Error::custom(format!("its profile is {}, not {PROFILE}", quote(&other)))),
+        None => parsed,
+    }
+}
+
+pub(super) fn malformed(path: &Path) -> impl Fn(serde_json::Error) -> Error {
+    move |e| Error::Format { path: path.to_owned(), cause: e.to_string() }
+}
+
+impl TaskFolder {
+    /// Reads `task.json`.
+    pub fn task(&self) -> Result<Task, Error> {
+        Ok(self.task_and_digest()?.0)
+    }
+
+    fn task_and_digest(&self) -> Result<(Task, Digest), Error> {
+        let path = self.0.join(TASK);
+        let bytes = bytes(&path, limits::RECORD_BYTES)?;
+        Ok((parse(&bytes, |task: &Task| &task.envelope.profile).map_err(malformed(&path))?, Digest::of(&bytes)))
+    }
+
+    fn one<T: DeserializeOwned>(&self, kind: &str, number: u32, profile: fn(&T) -> &str) -> Result<T, Error> {
+        let path = self.numbered(kind, number);
+        parse(&bytes(&path, limits::RECORD_BYTES)?, profile).map_err(malformed(&path))
+    }
+
+    /// Reads one handoff.
+    pub fn handoff(&self, number: u32) -> Result<Handoff, Error> {
+        self.one(HANDOFFS, number, |handoff: &Handoff| &handoff.envelope.profile)
+    }
+
+    /// Reads every handoff, in order.
+    pub fn handoffs(&self) -> Result<Vec<Handoff>, Error> {
+        self.numbers(HANDOFFS)?.into_iter().map(|number| self.handoff(number)).collect()
+    }
+
+    /// Reads every arrival, in order.
+    pub fn arrivals(&self) -> Result<Vec<Arrival>, Error> {
+        let read = |number| self.one(ARRIVALS, number, |arrival: &Arrival| &arrival.envelope.profile);
+        self.numbers(ARRIVALS)?.into_iter().map(read).collect()
+    }
+
+    /// The number of the latest run, and its return if it has one.
+    pub fn latest_run(&self) -> Result<(u32, Option<Return>), Error> {
+        #[derive(Deserialize)]
+        struct InRun {
+            profile: String,
+            run: u32,
+        }
+        let latest = self.numbers(HANDOFFS)?.pop().unwrap_or(1);
+        let run = self.one(HANDOFFS, latest, |handoff: &InRun| &handoff.profile)?.run;
+        let returned = self.numbered(RETURNS, run).exists();
+        Ok((run, returned.then(|| self.one(RETURNS, run, |end: &Return| &end.envelope.profile)).transpose()?))
+    }
+
+    /// Reads the whole task. Damage that leaves it readable is kept for the inspector to name.
+    pub fn read(&self) -> Result<Records, Error> {
+        // A running task can grow between two listings. That must not look like a missing link.
+        let listing = || Ok::<_, Error>([self.numbers(HANDOFFS)?, self.numbers(ARRIVALS)?, self.numbers(RETURNS)?]);
+        let mut listed = listing()?;
+        loop {
+            let again = listing()?;
+            if again == listed {
+                return self.read_listed(&listed);
+            }
+            listed = again;
+        }
+    }
+
+    fn read_listed(&self, [handoffs, arrivals, returns]: &[Vec<u32>; 3]) -> Result<Records, Error> {
+        let (task, root) = self.task_and_digest()?;
+        let mut chain = Chain { folder: self, links: Vec::new(), altered: Vec::new() };
+        let handoffs = chain.read(HANDOFFS, handoffs, |h: &Handoff| (&h.envelope.profile, &h.link))?;
+        let arrivals = chain.read(ARRIVALS, arrivals, |a: &Arrival| (&a.envelope.profile, &a.link))?;
+        let returns = chain.read(RETURNS, returns, |r: &Return| (&r.envelope.profile, &r.link))?;
+        let mut altered = chain.check(root);
+        if handoffs.is_empty() {
+            altered.push("the dispatch, handoffs/001.json, is missing".into());
+        }
+
+        let unreceived = self.numbers(REPORTS)?.into_iter().filter(|n| arrivals.iter().all(|a| a.number != *n));
+        let mut orphans: Vec<_> = unreceived.map(|number| format!("{REPORTS}/{number:03}.json")).collect();
+        let reports: Vec<_> = arrivals.into_iter().map(|arrival| self.report(arrival)).collect();
+        for report in reports.iter().filter(|report| report.altered) {
+            altered.push(format!("{REPORTS}/{:03}.json is not the report that arrived", report.arrival.number));
+        }
+
+        let mut streams: Vec<Stream> = Vec::new();
+        for (run, source) in self.streams()? {
+            let seal = returns.iter().filter(|r| r.run == run).flat_map(|r| &r.streams).find(|s| s.source == source);
+            if handoffs.iter().any(|handoff| handoff.run == run) {
+                streams.push(Stream::read(&self.stream_path(run, &source), run, source, seal)?);
+            } else {
+                orphans.push(stream_name(run, &source));
+            }
+        }
+        for stream in &streams {
+            let name = stream_name(stream.run, &stream.source);
+            altered.extend(stream.damage.as_ref().map(|damage| format!("{name} {damage}")));
+        }
+        for (run, seal) in returns.iter().flat_map(|end| end.streams.iter().map(|seal| (end.run, seal))) {
+            if !streams.iter().any(|stream| stream.run == run && stream.source == seal.source) {
+                altered.push(format!("{} is missing", stream_name(run, &seal.source)));
+            }
+        }
+        let children = self.stems(CHILDREN, ".json")?.iter().filter_map(|stem| stem.parse().ok()).collect();
+        Ok(Records { task, handoffs, reports, returns, streams, children, altered, orphans })
+    }
+
+    fn report(&self, arrival: Arrival) -> StoredReport {
+        let Some(digest) = arrival.digest else {
+            let cause = arrival.refused.clone().unwrap_or_else(|| "it was refused".into());
+            return StoredReport { arrival, content: Err(Invalid(cause)), altered: false };
+        };
+        match bytes(&self.numbered(REPORTS, arrival.number), limits::REPORT_BYTES) {
+            Ok(bytes) if Digest::of(&bytes) == digest => {
+                StoredReport { arrival, content: Report::parse(&bytes), altered: false }
+            }
+            // Words that someone put in the worker's mouth must not be held against it.
+            _ => StoredReport { arrival, content: Err(Invalid("it was altered".into())), altered: true },
+        }
+    }
+}
+
+fn stream_name(run: u32, source: &str) -> String {
+    format!("{}/{run:03}.{source}.jsonl", super::OBSERVATIONS)
+}
+
+/// Collects the chained records as they are read.
+struct Chain<'a> {
+    folder: &'a TaskFolder,
+    links: Vec<Chained>,
+    altered: Vec<String>,
+}
+
+impl Chain<'_> {
+    fn read<T: DeserializeOwned>(
+        &mut self,
+        kind: &str,
+        numbers: &[u32],
+        parts: fn(&T) -> (&String, &Link),
+    ) -> Result<Vec<T>, Error> {
+        let mut records = Vec::new();
+        for &number in numbers {
+            let (path, name) = (self.folder.numbered(kind, number), format!("{kind}/{number:03}.json"));
+            let bytes = bytes(&path, limits::RECORD_BYTES)?;
+            match parse(&bytes, |record| parts(record).0) {
+                Ok(record) => {
+                    self.links.push(Chained(name, parts(&record).1.clone(), Digest::of(&bytes)));
+                    records.push(record);
+                }
+                // Records are written atomically, so one that is not JSON has been damaged since.
+                Err(e) if !e.is_data() => self.altered.push(format!("{name} is no longer JSON: {e}")),
+                Err(e) => return Err(malformed(&path)(e)),
+            }
+        }
+        Ok(records)
+    }
+
+    fn check(mut self, root: Digest) -> Vec<String> {
+        self.links.sort_by_key(|chained| chained.1.sequence);
+        let mut before = (TASK.to_owned(), 0_u32, root);
+        for Chained(name, link, digest) in self.links {
+            if Some(link.sequence) != before.1.checked_add(1) {
+                self.altered.push(format!("{name} does not follow {}: a record is missing or repeated", before.0));
+            } else if link.previous != before.2 {
+                self.altered.push(format!("{} does not have the digest that {name} recorded for it", before.0));
+            }
+            before = (name, link.sequence, digest);
+        }
+        self.altered
+    }
+}

@@ -1,0 +1,163 @@
+//! Streams: files of JSON lines that only grow.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Error, TaskFolder, failed, open_regular,
+    read::{malformed, parse},
+};
+use crate::{
+    Digest, Hasher,
+    event::{Event, Line},
+    limits,
+    record::{Observation, StreamSeal},
+    vocabulary::Attribution,
+};
+
+/// What one source recorded of one run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Stream {
+    pub run: u32,
+    pub source: String,
+    pub attribution: Option<Attribution>,
+    /// Its whole lines after the first.
+    pub lines: Vec<Line>,
+    /// Whether its last line is the terminator.
+    pub(crate) finished: bool,
+    /// How it differs from what was written, in words.
+    pub(crate) damage: Option<String>,
+}
+
+impl Stream {
+    pub(super) fn read(path: &Path, run: u32, source: String, seal: Option<&StreamSeal>) -> Result<Self, Error> {
+        let mut stream = Self { run, source, attribution: None, lines: Vec::new(), finished: false, damage: None };
+        let file = open_regular(path)?;
+        let size = file.metadata().map_err(failed("read", path))?.len();
+        let sealed_size = seal.map_or(size, |seal| seal.size);
+        let mut reader = BufReader::with_capacity(1 << 16, file.take(sealed_size));
+        let (mut hasher, mut line) = (Hasher::default(), Vec::new());
+        for number in 1_u64.. {
+            line.clear();
+            let mut bounded = reader.by_ref().take(limits::LINE_BYTES as u64 + 1);
+            bounded.read_until(b'\n', &mut line).map_err(failed("read", path))?;
+            hasher.update(&line);
+            if line.len() > limits::LINE_BYTES {
+                let limit = limits::LINE_BYTES >> 20;
+                stream.damage = Some(format!("has a line longer than the limit of {limit} MiB: line {number}"));
+                break;
+            }
+            if !line.ends_with(b"\n") {
+                stream.finished &= line.is_empty();
+                break;
+            }
+            match stream.take(&line, number) {
+                Ok(()) => {}
+                Err(e) if !e.is_data() => {
+                    stream.damage.get_or_insert_with(|| format!("is damaged at line {number}"));
+                }
+                Err(e) => return Err(malformed(path)(serde::de::Error::custom(format!("on line {number}: {e}")))),
+            }
+        }
+        // A recorder that was given up for dead may have written on. Past a terminator nothing may follow.
+        let changed = |seal: &StreamSeal| seal.digest != hasher.finish() || (stream.finished && size != seal.size);
+        if seal.is_some_and(changed) {
+            stream.damage.get_or_insert_with(|| "does not have the digest that the return recorded for it".into());
+        }
+        Ok(stream)
+    }
+
+    fn take(&mut self, line: &[u8], number: u64) -> serde_json::Result<()> {
+        if number == 1 {
+            self.attribution = parse(line, |first: &Observation| &first.envelope.profile)?.attribution;
+            return Ok(());
+        }
+        self.finished = false;
+        let line: Line = serde_json::from_slice(line)?;
+        self.finished = line.event == Event::End;
+        self.lines.push(line);
+        Ok(())
+    }
+}
+
+/// Appends to a stream, whole lines at a time.
+///
+/// After one failed write it writes nothing more, so a stream that lost a line never gets its terminator.
+#[derive(Debug)]
+pub struct StreamWriter {
+    file: File,
+    path: PathBuf,
+    pending: Vec<u8>,
+    failure: Option<io::ErrorKind>,
+}
+
+impl TaskFolder {
+    /// Opens a stream that [`super::Writer::start_stream`] made. One with a torn last line cannot be continued.
+    pub fn continue_stream(&self, run: u32, source: &str) -> Result<StreamWriter, Error> {
+        let path = self.stream_path(run, source);
+        let mut file = OpenOptions::new().read(true).append(true).open(&path).map_err(failed("open", &path))?;
+        let mut last = [0];
+        file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last)).map_err(failed("read", &path))?;
+        if last != *b"\n" {
+            return Err(Error::Format { path, cause: "its last line is torn".into() });
+        }
+        Ok(StreamWriter { file, path, pending: Vec::new(), failure: None })
+    }
+}
+
+impl StreamWriter {
+    /// Queues a line. A failure shows at the next [`Self::flush`].
+    pub fn push(&mut self, line: &Line) {
+        if encode(&mut self.pending, line).is_err() {
+            self.failure = Some(io::ErrorKind::InvalidData);
+        }
+        if self.pending.len() > 1 << 16 {
+            self.write_pending();
+        }
+    }
+
+    fn write_pending(&mut self) {
+        if self.failure.is_none() {
+            self.failure = self.file.write_all(&self.pending).err().map(|e| e.kind());
+        }
+        self.pending.clear();
+    }
+
+    /// Writes the queued lines.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        self.write_pending();
+        self.failure.map_or(Ok(()), |kind| Err(failed("write", &self.path)(kind.into())))
+    }
+
+    /// Writes the queued lines and makes them durable.
+    pub fn sync(&mut self) -> Result<(), Error> {
+        self.flush()?;
+        self.file.sync_data().map_err(failed("write", &self.path))
+    }
+}
+
+pub(super) fn encode(bytes: &mut Vec<u8>, line: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *bytes, line)?;
+    bytes.push(b'\n');
+    Ok(())
+}
+
+/// The size and digest of a file, read in pieces.
+pub(super) fn measure(path: &Path) -> Result<(u64, Digest), Error> {
+    let mut reader = BufReader::with_capacity(1 << 16, open_regular(path)?);
+    let (mut size, mut hasher) = (0, Hasher::default());
+    loop {
+        let piece = reader.fill_buf().map_err(failed("read", path))?;
+        let length = piece.len();
+        if length == 0 {
+            return Ok((size, hasher.finish()));
+        }
+        hasher.update(piece);
+        size += length as u64;
+        reader.consume(length);
+    }
+}

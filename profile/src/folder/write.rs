@@ -1,0 +1,189 @@
+//! Writes records: once, atomically, durably, and each linked to the one before.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, BufReader, BufWriter, Write},
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder, failed, open_regular,
+    read::malformed,
+    stream::{encode, measure},
+};
+use crate::{
+    Digest,
+    event::Line,
+    record::{Arrival, Child, Envelope, Handoff, Link, Observation, Return, StreamSeal, Task},
+};
+
+/// How long to wait for the lock while its holders add nothing. A stopped holder must not hang a worker's return.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The right to add to a task. It holds the task's lock until it is dropped.
+#[derive(Debug)]
+pub struct Writer {
+    folder: TaskFolder,
+    _lock: File,
+}
+
+impl TaskFolder {
+    /// Makes the task here, whole or not at all. `fill` adds its dispatch and first stream.
+    ///
+    /// The task is built in `staging`, which must be on the same filesystem, and then moved into place.
+    pub fn create(
+        &self,
+        staging: &Path,
+        mut task: Task,
+        fill: impl FnOnce(&Writer) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let draft = tempfile::tempdir_in(staging).map_err(failed("write in", staging))?;
+        let folder = TaskFolder::at(draft.path());
+        for kind in [HANDOFFS, OBSERVATIONS, REPORTS, ARRIVALS, RETURNS] {
+            fs::create_dir(folder.0.join(kind)).map_err(failed("write in", staging))?;
+        }
+        date(&mut task.envelope, "task");
+        folder.put_record(&folder.0.join(TASK), &task)?;
+        fill(&folder.lock()?)?;
+        // A rename cannot replace a folder that holds anything, so of two makers only one wins.
+        fs::rename(draft.path(), &self.0)
+            .map_err(|e| if self.0.exists() { Error::Exists(self.0.clone()) } else { failed("make", &self.0)(e) })?;
+        drop(draft.keep());
+        sync_parent(&self.0)
+    }
+
+    /// Takes the task's lock.
+    pub fn lock(&self) -> Result<Writer, Error> {
+        let path = self.0.join(TASK);
+        // NFS grants an exclusive lock only on a file that is open for writing.
+        let lock = File::options().append(true).open(&path).map_err(failed("open", &path))?;
+        let (mut since, mut seen) = (Instant::now(), None);
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Writer { folder: self.clone(), _lock: lock }),
+                Err(TryLockError::Error(e)) => return Err(failed("lock", &path)(e)),
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(2)),
+            }
+            let changed = fs::metadata(&self.0).and_then(|folder| folder.modified()).ok();
+            if changed != seen {
+                (since, seen) = (Instant::now(), changed);
+            } else if since.elapsed() > PATIENCE {
+                return Err(Error::Locked(path));
+            }
+        }
+    }
+
+    /// Notes that this task's worker dispatched another.
+    pub fn add_child(&self, mut child: Child) -> Result<(), Error> {
+        date(&mut child.envelope, "child");
+        self.put_record(&self.0.join(CHILDREN).join(format!("{}.json", child.child)), &child)
+    }
+
+    fn put_record(&self, path: &Path, record: &impl Serialize) -> Result<(), Error> {
+        self.put(path, |out| {
+            serde_json::to_writer_pretty(&mut *out, record)?;
+            out.write_all(b"\n")
+        })
+    }
+
+    fn put(&self, path: &Path, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<(), Error> {
+        let write = || {
+            // A copy made by git or zip has lost its empty folders.
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            let mut out = BufWriter::with_capacity(1 << 16, draft.as_file());
+            content(&mut out)?;
+            out.into_inner()?.sync_all()?;
+            draft.persist_noclobber(path).map_err(|e| e.error)
+        };
+        write().map_err(failed("write", path))?;
+        sync_parent(path)
+    }
+}
+
+fn date(envelope: &mut Envelope, record: &str) {
+    envelope.record = record.into();
+    envelope.recorded_at = Timestamp::now();
+}
+
+fn sync_parent(path: &Path) -> Result<(), Error> {
+    match path.parent() {
+        Some(parent) if cfg!(unix) => File::open(parent).and_then(|f| f.sync_all()).map_err(failed("write", parent)),
+        _ => Ok(()),
+    }
+}
+
+impl Writer {
+    /// The link for the next record.
+    fn link(&self) -> Result<Link, Error> {
+        let mut last = (0, self.folder.0.join(TASK));
+        for kind in [HANDOFFS, ARRIVALS, RETURNS] {
+            let Some(number) = self.folder.numbers(kind)?.pop() else { continue };
+            let path = self.folder.numbered(kind, number);
+            let link: Link = serde_json::from_reader(BufReader::new(open_regular(&path)?)).map_err(malformed(&path))?;
+            last = last.max((link.sequence, path));
+        }
+        Ok(Link { sequence: last.0.saturating_add(1), previous: measure(&last.1)?.1 })
+    }
+
+    /// The number that the next handoff will get.
+    pub fn next_handoff(&self) -> Result<u32, Error> {
+        self.next(HANDOFFS)
+    }
+
+    fn next(&self, kind: &str) -> Result<u32, Error> {
+        Ok(self.folder.numbers(kind)?.last().map_or(1, |last| last + 1))
+    }
+
+    /// Numbers, links and stores a handoff.
+    pub fn add_handoff(&self, handoff: &mut Handoff) -> Result<(), Error> {
+        (handoff.number, handoff.link) = (self.next_handoff()?, self.link()?);
+        date(&mut handoff.envelope, "handoff");
+        self.folder.put_record(&self.folder.numbered(HANDOFFS, handoff.number), handoff)
+    }
+
+    /// Stores a report's bytes, unless it was refused, and then its arrival.
+    pub fn add_report(&self, arrival: &mut Arrival, bytes: Option<&[u8]>) -> Result<(), Error> {
+        // A crash can leave a report with no arrival. Its number is spent.
+        (arrival.number, arrival.link) = (self.next(REPORTS)?.max(self.next(ARRIVALS)?), self.link()?);
+        arrival.digest = bytes.map(Digest::of);
+        if let Some(bytes) = bytes {
+            self.folder.put(&self.folder.numbered(REPORTS, arrival.number), |out| out.write_all(bytes))?;
+        }
+        date(&mut arrival.envelope, "arrival");
+        self.folder.put_record(&self.folder.numbered(ARRIVALS, arrival.number), arrival)
+    }
+
+    /// Stores a return, with the run's last report and the digests of its streams.
+    pub fn add_return(&self, end: &mut Return) -> Result<(), Error> {
+        end.link = self.link()?;
+        end.report = self.folder.arrivals()?.iter().rfind(|arrival| arrival.run == end.run).map(|last| last.number);
+        end.streams.clear();
+        for (run, source) in self.folder.streams()?.into_iter().filter(|(run, _)| *run == end.run) {
+            let (size, digest) = measure(&self.folder.stream_path(run, &source))?;
+            end.streams.push(StreamSeal { source, size, digest });
+        }
+        date(&mut end.envelope, "return");
+        self.folder.put_record(&self.folder.numbered(RETURNS, end.run), end)
+    }
+
+    /// Makes a stream that holds its first line and `lines`.
+    pub fn start_stream(&self, mut first: Observation, lines: &[Line]) -> Result<(), Error> {
+        let path = self.folder.stream_path(first.run, &first.source);
+        if !first.source.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return Err(Error::Format { path, cause: "a source is named by letters, digits and `_`".into() });
+        }
+        date(&mut first.envelope, "observation");
+        self.folder.put(&path, |out| {
+            let mut bytes = Vec::new();
+            encode(&mut bytes, &first)?;
+            lines.iter().try_for_each(|line| encode(&mut bytes, line))?;
+            out.write_all(&bytes)
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! Verdicts: how each claim stands against what was supplied and what was observed.
+
+use std::{cell::OnceCell, collections::HashSet, path::Path};
+
+use super::{
+    Case, Reported, Run, ranges,
+    reports::{Claims, Target},
+    supply::Supply,
+};
+use crate::{
+    Digest,
+    report::Claim,
+    vocabulary::{Access, Delivery, Scope, Trigger, Verdict},
+};
+
+/// What a verdict rests on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Basis {
+    Inline,
+    Hash,
+    NoOpen,
+    NeverOpened,
+    Digest,
+    /// Only this many bytes were requested, of a file of this size.
+    ByteRanges(u64, u64),
+    PriorNotFound,
+    OpenedButUnread,
+    /// Nothing decides it, for this reason.
+    Undecided(&'static str),
+}
+
+impl Basis {
+    fn verdict(self) -> (Verdict, &'static str) {
+        match self {
+            Self::Inline => (Verdict::Consistent, "inline"),
+            Self::Hash => (Verdict::Consistent, "requested_hash"),
+            Self::NoOpen => (Verdict::Consistent, "not_opened"),
+            Self::NeverOpened => (Verdict::Contradicted, "not_opened"),
+            Self::Digest => (Verdict::Contradicted, "digest"),
+            Self::ByteRanges(..) => (Verdict::Contradicted, "byte_ranges"),
+            Self::PriorNotFound => (Verdict::Unchecked, "prior_not_found"),
+            Self::OpenedButUnread => (Verdict::Unchecked, "opened"),
+            Self::Undecided(why) => (Verdict::Unchecked, why),
+        }
+    }
+}
+
+/// One claim about one file, and its verdict.
+pub(super) struct Judged<'a> {
+    pub report: &'a Claims<'a>,
+    pub target: &'a Target<'a>,
+    pub path: &'a Path,
+    pub linked: bool,
+    pub basis: Basis,
+}
+
+impl Judged<'_> {
+    pub fn row(&self) -> Reported {
+        let (verdict, basis) = self.basis.verdict();
+        let folder = self.target.members.as_ref().map(|_| (&self.target.path).into());
+        let claim = self.target.claim.clone();
+        Reported { report: self.report.number, run: self.report.run, claim, folder, verdict, basis }
+    }
+}
+
+/// Judges each run's report, and the late ones.
+pub(super) fn judge_all<'a>(case: &'a Case<'a>) -> Vec<Judged<'a>> {
+    let mut judged = Vec::new();
+    for report in case.reports.iter().filter(|report| !report.superseded) {
+        let bench = Bench { case, report, history: case.history(report.run).collect(), reached: OnceCell::new() };
+        for target in &report.targets {
+            let own = [target.path.as_path()];
+            for &path in target.members.as_deref().unwrap_or(&own) {
+                judged.push(Judged { report, target, path, linked: target.linked, basis: bench.judge(path, target) });
+            }
+        }
+    }
+    judged
+}
+
+/// The evidence that bears on one report.
+struct Bench<'a> {
+    case: &'a Case<'a>,
+    report: &'a Claims<'a>,
+    /// The runs of the worker that wrote it, oldest first.
+    history: Vec<&'a Run<'a>>,
+    /// The contents that are supplied under two names, and reached the worker under one of them.
+    reached: OnceCell<HashSet<Digest>>,
+}
+
+impl<'a> Bench<'a> {
+    fn judge(&self, path: &Path, target: &Target) -> Basis {
+        let claim = target.claim;
+        let supplies: Vec<&Supply> = self.case.supplies.before(path, self.report.sequence).collect();
+        let version = supplies.iter().rev().find(|s| claim.digest.is_none_or(|digest| digest == s.file.digest));
+        if target.members.is_none() && self.digest_disagrees(path, claim, &supplies) {
+            return Basis::Digest;
+        }
+        match (claim.scope, version) {
+            (Scope::NotRead, _) => self.judge_not_read(path, target.linked, &supplies),
+            (Scope::ReusedPrior, _) => judge_prior(target, version.map(|s| s.file.digest).or(claim.digest)),
+            (Scope::IntegrityCheckOnly, _) if self.hashed_on_request(path, claim) => Basis::Hash,
+            (_, None) if supplies.is_empty() => Basis::Undecided("not_supplied"),
+            (_, None) => Basis::Undecided("other_version"),
+            (_, Some(version)) => self.judge_reading(path, claim, version, &supplies),
+        }
+    }
+
+    /// The most that any of the worker's runs saw.
+    fn access(&self, path: &Path, linked: bool) -> Access {
+        self.history.iter().map(|run| self.access_in(run, path, linked)).min_by_key(rank).unwrap_or(Access::Unknown)
+    }
+
+    fn access_in(&self, run: &Run, path: &Path, linked: bool) -> Access {
+        let supplies = self.case.supplies.of(path);
+        let linked = linked || supplies.iter().any(|supply| supply.file.linked);
+        run.kernel.access(path, run.kernel.watch(path, supplies, Some(linked)))
+    }
+
+    fn seen(&self, path: &'a Path) -> impl Iterator<Item = &super::coverage::Seen<'a>> {
+        self.history.iter().flat_map(|run| run.sources()).filter_map(move |source| source.seen(path))
+    }
+
+    /// Whether the file may have had a version that the sidecar never hashed.
+    fn may_have_changed(&self, path: &Path) -> bool {
+        self.seen(path).any(|seen| {
+            let differs = seen.hash_checks.iter().any(|check| check.result != crate::vocabulary::HashResult::Match);
+            seen.touched || differs || seen.hashed(Trigger::Return).next().is_some()
+        })
+    }
+
+    fn digest_disagrees(&self, path: &Path, claim: &Claim, supplies: &[&Supply]) -> bool {
+        let Some(digest) = claim.digest else { return false };
+        let checked = self.seen(path).flat_map(|seen| &seen.hash_checks).filter_map(|check| check.digest);
+        let mut computed = supplies.iter().map(|supply| supply.file.digest).chain(checked);
+        // Only the return looks for a change, and it looks at none that comes after it.
+        let settled = !self.report.late && self.history.iter().all(|run| run.end.is_some());
+        let other_route = claim.via.is_some() || claim.scope == Scope::ReusedPrior || self.may_have_changed(path);
+        !supplies.is_empty() && settled && !other_route && computed.all(|known| known != digest)
+    }
+
+    fn hashed_on_request(&self, path: &Path, claim: &Claim) -> bool {
+        let mut checks = self.seen(path).flat_map(|seen| seen.hashed(Trigger::WorkerRequest));
+        checks.any(|check| claim.digest.is_none() || check.digest == claim.digest)
+    }
+
+    fn judge_not_read(&self, path: &Path, linked: bool, supplies: &[&Supply]) -> Basis {
+        let this_run = self.history.last().map(|run| self.access_in(run, path, linked));
+        match self.access(path, linked) {
+            _ if this_run == Some(Access::Opened) => Basis::OpenedButUnread,
+            Access::NotOpened if supplies.iter().all(|s| s.file.delivery == Delivery::Path) => Basis::NoOpen,
+            Access::NotOpened => Basis::Undecided("inline"),
+            access => Basis::Undecided(access.as_str()),
+        }
+    }
+
+    fn judge_reading(&self, path: &Path, claim: &Claim, version: &Supply, supplies: &[&Supply]) -> Basis {
+        let worker = self.history.last().map(|run| run.worker);
+        let in_prompt = |supply: &&Supply| {
+            let (file, handoff) = (supply.file, supply.handoff);
+            file.delivery == Delivery::Inline && file.digest == version.file.digest && Some(handoff.worker) == worker
+        };
+        if claim.scope != Scope::IntegrityCheckOnly && supplies.iter().any(in_prompt) {
+            return Basis::Inline;
+        }
+        let access = self.access(path, false);
+        let against = match access {
+            Access::NotOpened => Some(Basis::NeverOpened),
+            Access::Opened if claim.scope == Scope::Full => self.too_few_bytes(path, version),
+            _ => None,
+        };
+        match against {
+            Some(basis) => self.other_route(claim, version, supplies).map_or(basis, Basis::Undecided),
+            None => Basis::Undecided(access.as_str()),
+        }
+    }
+
+    /// A way for the content to have come that the kernel's record of this file does not show.
+    fn other_route(&self, claim: &Claim, version: &Supply, supplies: &[&Supply]) -> Option<&'static str> {
+        let outlived = self.history.iter().any(|run| {
+            let unwatched_since = self.report.late || run.number != self.report.run;
+            unwatched_since && run.end.is_some_and(|end| end.outcome.left_running.is_some_and(|count| count > 0))
+        });
+        let routes = [
+            (claim.via.is_some(), "via"),
+            (supplies.iter().any(|supply| supply.file.delivery != Delivery::Path), "other_delivery"),
+            (version.file.size == 0, "empty_file"),
+            (outlived, "left_running"),
+            (self.reached().contains(&version.file.digest), "same_content"),
+        ];
+        routes.into_iter().find(|(open, _)| *open).map(|(_, route)| route)
+    }
+
+    fn reached(&self) -> &HashSet<Digest> {
+        self.reached.get_or_init(|| {
+            let mut groups = self.case.supplies.by_digest(self.report.sequence);
+            groups.retain(|_, files| {
+                let reached = |file: &&crate::record::Sealed| {
+                    file.delivery != Delivery::Path || self.access(&file.path, false) != Access::NotOpened
+                };
+                files.windows(2).any(|pair| pair[0].path != pair[1].path) && files.iter().any(reached)
+            });
+            groups.into_keys().collect()
+        })
+    }
+
+    fn too_few_bytes(&self, path: &Path, version: &Supply) -> Option<Basis> {
+        let mut all = Vec::new();
+        for run in self.history.iter().filter(|run| self.access_in(run, path, false) != Access::NotOpened) {
+            let watch = run.kernel.watch(path, self.case.supplies.of(path), Some(version.file.linked));
+            all.extend(run.kernel.byte_ranges(path, watch)?);
+        }
+        let (requested, size) = (ranges::covered(&ranges::merge(all), [0, version.file.size]), version.file.size);
+        (requested < size && !self.may_have_changed(path)).then_some(Basis::ByteRanges(requested, size))
+    }
+}
+
+fn rank(access: &Access) -> u8 {
+    match access {
+        Access::Opened => 0,
+        Access::OpenedUnattributed => 1,
+        Access::Unknown => 2,
+        Access::NotOpened => 3,
+    }
+}
+
+/// A prior reading is itself a claim, so finding it supports nothing.
+fn judge_prior(target: &Target, digest: Option<Digest>) -> Basis {
+    match digest {
+        Some(digest) if target.prior_readings.contains(&digest) => Basis::Undecided("prior"),
+        _ => Basis::PriorNotFound,
+    }
+}

@@ -1,0 +1,136 @@
+//! The inspector: lays the three records side by side and names the gaps. It only reads.
+
+mod claims;
+mod coverage;
+mod findings;
+mod output;
+mod ranges;
+mod reports;
+mod supply;
+
+use std::{collections::HashMap, path::Path};
+
+use claims::Judged;
+use coverage::Evidence;
+pub use output::*;
+pub use ranges::merge as merge_ranges;
+use reports::Claims;
+use supply::Supplies;
+
+use crate::{PROFILE, event::KERNEL, folder::Records, record::Return};
+
+/// Compares a task's records.
+pub fn inspect(records: &Records) -> Inspection {
+    let case = Case::new(records);
+    let judged = claims::judge_all(&case);
+    Inspection {
+        profile: PROFILE,
+        task: records.task.envelope.task.clone(),
+        signed: false,
+        parent: records.task.parent.clone(),
+        working_folder: records.task.working_folder.clone(),
+        handoffs: records.handoffs.iter().map(HandoffRow::from).collect(),
+        runs: case.runs.iter().map(Run::row).collect(),
+        reports: case.reports.iter().map(Claims::row).collect(),
+        files: case.files(&judged),
+        findings: findings::all(&case, &judged),
+        children: records.children.clone(),
+    }
+}
+
+/// A task's records, indexed for the rules. Each record keeps an index of its own.
+struct Case<'a> {
+    records: &'a Records,
+    supplies: Supplies<'a>,
+    runs: Vec<Run<'a>>,
+    reports: Vec<Claims<'a>>,
+}
+
+/// One run, and what each source saw of it.
+struct Run<'a> {
+    number: u32,
+    worker: u32,
+    end: Option<&'a Return>,
+    kernel: Evidence<'a>,
+    others: Vec<Evidence<'a>>,
+}
+
+impl<'a> Case<'a> {
+    fn new(records: &'a Records) -> Self {
+        let mut runs: Vec<Run> = Vec::new();
+        for handoff in &records.handoffs {
+            if runs.iter().any(|run| run.number == handoff.run) {
+                continue;
+            }
+            let streams = || records.streams.iter().filter(|stream| stream.run == handoff.run);
+            let others = streams().filter(|stream| stream.source != KERNEL);
+            runs.push(Run {
+                number: handoff.run,
+                worker: handoff.worker,
+                end: records.returns.iter().find(|end| end.run == handoff.run),
+                kernel: Evidence::new(streams().find(|stream| stream.source == KERNEL), handoff.number),
+                others: others.map(|stream| Evidence::new(Some(stream), handoff.number)).collect(),
+            });
+        }
+        let supplies = Supplies::new(&records.handoffs);
+        let reports = records.reports.iter().map(|report| Claims::new(records, &supplies, report)).collect();
+        Self { records, supplies, runs, reports }
+    }
+
+    fn run(&self, number: u32) -> Option<&Run<'a>> {
+        self.runs.iter().find(|run| run.number == number)
+    }
+
+    /// Run `number` and the earlier runs of the same worker, who remembers them.
+    fn history(&self, number: u32) -> impl Iterator<Item = &Run<'a>> {
+        let worker = self.run(number).map(|run| run.worker);
+        self.runs.iter().filter(move |run| Some(run.worker) == worker && run.number <= number)
+    }
+
+    fn files(&self, judged: &[Judged]) -> Vec<FileRow> {
+        let mut rows: HashMap<&Path, Vec<&Judged>> = self.supplies.paths().map(|path| (path, Vec::new())).collect();
+        for path in self.runs.iter().flat_map(Run::sources).flat_map(Evidence::paths) {
+            rows.entry(path).or_default();
+        }
+        for claim in judged {
+            rows.entry(claim.path).or_default().push(claim);
+        }
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        rows.sort_unstable_by_key(|(path, _)| path.as_os_str());
+        rows.into_iter().map(|(path, claims)| self.file(path, &claims)).collect()
+    }
+
+    fn file(&self, path: &Path, claims: &[&Judged]) -> FileRow {
+        let supplies = self.supplies.of(path);
+        // Only a record that looked at the file can rule out a second name for it.
+        let links = supplies.iter().map(|supply| supply.file.linked).chain(claims.iter().map(|claim| claim.linked));
+        let linked = links.reduce(|a, b| a || b);
+        let mut observed = Vec::with_capacity(self.runs.len());
+        for run in &self.runs {
+            let sources = run.sources().filter(|source| source.source == KERNEL || source.seen(path).is_some());
+            observed.extend(sources.map(|source| source.observed(run.number, path, supplies, linked)));
+        }
+        FileRow {
+            path: path.into(),
+            supplied: supplies.iter().map(supply::Supply::row).collect(),
+            observed,
+            reported: claims.iter().map(|claim| claim.row()).collect(),
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    fn sources(&self) -> impl Iterator<Item = &Evidence<'a>> {
+        std::iter::once(&self.kernel).chain(&self.others)
+    }
+
+    fn row(&self) -> RunRow {
+        RunRow {
+            number: self.number,
+            worker: self.worker,
+            outcome: self.end.map(|end| end.outcome.clone()),
+            returned_at: self.end.map(|end| end.envelope.recorded_at),
+            telemetry: self.sources().map(Evidence::telemetry).collect(),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The Sidelight record format, and the rules that lay a task's three records side by side.
+//!
+//! [`folder::TaskFolder`] reads and writes one task. [`inspect::inspect`] turns what it read into findings.
+//! `SPEC.md` describes the same format for programs in other languages.
+#![forbid(unsafe_code)]
+
+mod digest;
+pub mod event;
+pub mod folder;
+mod id;
+pub mod inspect;
+pub mod limits;
+mod path;
+pub mod record;
+pub mod report;
+pub mod text;
+pub mod vocabulary;
+
+pub use digest::{Digest, Hasher};
+pub use id::TaskId;
+pub use path::StoredPath;
+
+/// The value of `profile` in every record of this format version.
+pub const PROFILE: &str = "sidelight/1";
+
+/// Input that does not have the form it should. The message names the place and the cause.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub(crate) String);

@@ -1,0 +1,93 @@
+//! The worker's report: a claim, read generously and never repaired on disk.
+
+mod spelling;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    Digest, Invalid, StoredPath, limits,
+    vocabulary::{Origin, Scope},
+};
+
+/// What a worker says it read.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    /// One entry for each file or folder.
+    pub files: Vec<Entry>,
+    /// The later messages that the worker received.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<FollowUp>,
+    /// Any JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Value>,
+}
+
+/// A claim about one file, or about a folder's supplied members that have no entry of their own.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Entry {
+    #[serde(flatten)]
+    pub path: StoredPath,
+    #[serde(flatten)]
+    pub claim: Claim,
+}
+
+/// What is claimed.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Claim {
+    /// How much was read.
+    pub scope: Scope,
+    /// Which parts, for `selected_sections`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<Section>,
+    /// The version that the claim is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// Why, in the worker's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// How the worker came by the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// How the content came, when not by opening the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
+    /// The earlier task, for `reused_prior`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<String>,
+}
+
+/// A part of a file.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Section {
+    /// Its first and last line, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<[u64; 2]>,
+    /// Its heading.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+}
+
+/// A message that came after the dispatch.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FollowUp {
+    /// What it said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The paths of the files that it handed over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+}
+
+impl Report {
+    /// Reads a report in any accepted spelling. The error says where it is wrong.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        spelling::report(&crate::text::json(bytes, limits::REPORT_BYTES)?.0)
+    }
+}

@@ -1,0 +1,146 @@
+//! Takes in a worker's report: keeps its bytes, and notes what its paths lead to while they still do.
+
+use std::{
+    collections::{HashMap, HashSet},
+    env, fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use sidelight_profile::{
+    Digest, Invalid, StoredPath, TaskId,
+    folder::Writer,
+    inspect::{Inspection, inspect},
+    limits,
+    record::{Arrival, Resolved, Task},
+    report::{Claim, Report},
+    vocabulary::{Scope, Timing, Verdict},
+};
+
+use crate::{
+    files,
+    store::{Store, envelope, real_path},
+};
+
+/// Reads a report file. A FIFO would hang the return, and a symlink could lead anywhere, so both are refused.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, metadata) = files::open_regular(path)?;
+    if metadata.len() > limits::REPORT_BYTES as u64 {
+        return Err(files::too_large(limits::REPORT_BYTES));
+    }
+    files::read_limited(file, limits::REPORT_BYTES)
+}
+
+/// Where reports for one run arrive. It needs the task's lock.
+pub struct Inbox<'a> {
+    pub store: &'a Store,
+    pub task: &'a Task,
+    pub writer: &'a Writer,
+    pub run: u32,
+}
+
+impl Inbox<'_> {
+    /// Stores a report. Gives its number, and where it is wrong if it is.
+    pub fn accept(&self, bytes: &[u8], channel: &str) -> Result<(u32, Option<Invalid>)> {
+        let report = Report::parse(bytes);
+        let mut arrival = Arrival::new(envelope(&self.task.envelope.task), self.run, channel);
+        arrival.paths = report.as_ref().map(|report| self.resolve(report)).unwrap_or_default();
+        self.writer.add_report(&mut arrival, Some(bytes))?;
+        Ok((arrival.number, report.err()))
+    }
+
+    /// Takes in the report file of a worker that still runs, so that it stands before whatever is recorded next.
+    pub fn collect_early(&self, path: &Path, unless: Option<&[u8]>) -> Result<()> {
+        // The worker may be in the middle of writing it.
+        match read(path) {
+            Ok(bytes) if unless != Some(&bytes) && Report::parse(&bytes).is_ok() => self.accept_new(&bytes),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes in the report file of a worker that has returned.
+    pub fn collect(&self, path: &Path) -> Result<()> {
+        match read(path) {
+            Ok(bytes) => self.accept_new(&bytes),
+            Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(e) => {
+                let mut arrival = Arrival::new(envelope(&self.task.envelope.task), self.run, "file");
+                arrival.refused = Some(crate::view::text::cause(&e.into()));
+                Ok(self.writer.add_report(&mut arrival, None)?)
+            }
+        }
+    }
+
+    fn accept_new(&self, bytes: &[u8]) -> Result<()> {
+        let mut arrivals = self.store.folder(&self.task.envelope.task).arrivals()?;
+        arrivals.retain(|arrival| arrival.run == self.run);
+        let mut known = [arrivals.last(), arrivals.iter().rfind(|a| a.channel == "file")].into_iter().flatten();
+        if known.all(|arrival| arrival.digest != Some(Digest::of(bytes))) {
+            self.accept(bytes, "file")?;
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, report: &Report) -> Vec<Resolved> {
+        let entries = report.files.iter().map(|entry| (entry.path.clone(), Some(&entry.claim)));
+        let handed = report.follow_ups.iter().flat_map(|follow_up| &follow_up.files).map(|path| (path.into(), None));
+        let (mut seen, mut priors) = (HashSet::new(), Priors { store: self.store, known: HashMap::new() });
+        let distinct = entries.chain(handed).filter(|(written, _)| seen.insert(written.clone()));
+        let resolve = |(written, claim): (StoredPath, Option<&Claim>)| {
+            let mut resolved = Resolved::new(locate(&written, &self.task.working_folder).into(), written);
+            if let Ok(metadata) = fs::metadata(&*resolved.path) {
+                (resolved.folder, resolved.linked) = (metadata.is_dir(), metadata.is_file() && metadata.nlink() > 1);
+            }
+            if let Some(prior) = claim.and_then(|claim| claim.prior.as_ref()?.parse().ok()) {
+                resolved.prior_readings = priors.readings(prior, &resolved.path);
+            }
+            resolved
+        };
+        distinct.map(resolve).collect()
+    }
+}
+
+/// The real path of what a report names. A looser spelling is tried only when nothing has the exact one.
+pub fn locate(written: &Path, base: &Path) -> PathBuf {
+    let exact = base.join(written);
+    let loose = || {
+        let text = written.to_str()?.trim_matches(|c: char| c.is_whitespace() || "`\"'\u{200b}\u{feff}".contains(c));
+        let text = text.strip_prefix("file://").unwrap_or(text).replace('\\', "/");
+        let at_home = text.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+        Some(at_home.unwrap_or_else(|| base.join(text))).filter(|path| path.exists())
+    };
+    real_path(&if exact.symlink_metadata().is_ok() { exact } else { loose().unwrap_or(exact) })
+}
+
+/// The earlier tasks that a report relies on.
+struct Priors<'a> {
+    store: &'a Store,
+    known: HashMap<TaskId, HashMap<StoredPath, Vec<Digest>>>,
+}
+
+impl Priors<'_> {
+    /// The versions of a file that `prior` reported reading. It may have worked in another checkout, so files of
+    /// the same name count when it has none of this path.
+    fn readings(&mut self, prior: TaskId, path: &StoredPath) -> Vec<Digest> {
+        let folder = self.store.folder(&prior);
+        let read = || folder.read().map(|records| readings(&inspect(&records))).unwrap_or_default();
+        let known = self.known.entry(prior).or_insert_with(read);
+        let namesakes = || known.iter().filter(|(other, _)| other.file_name() == path.file_name());
+        known.get(path).cloned().unwrap_or_else(|| namesakes().flat_map(|(_, digests)| digests.clone()).collect())
+    }
+}
+
+fn readings(inspection: &Inspection) -> HashMap<StoredPath, Vec<Digest>> {
+    let mut found: HashMap<StoredPath, Vec<Digest>> = HashMap::new();
+    for (file, claim) in inspection.files.iter().flat_map(|file| file.reported.iter().map(move |claim| (file, claim))) {
+        let reading = matches!(claim.claim.scope, Scope::Full | Scope::SelectedSections) || claim.basis == "prior";
+        let in_time = |number| inspection.handoffs.iter().any(|h| h.number == number && h.run <= claim.run);
+        let supplied = file.supplied.iter().rfind(|s| s.timing == Timing::Contemporaneous && in_time(s.handoff));
+        let version = claim.claim.digest.or(supplied.map(|supplied| supplied.digest));
+        if let Some(digest) = version.filter(|_| reading && claim.verdict != Verdict::Contradicted) {
+            found.entry(file.path.clone()).or_default().push(digest);
+        }
+    }
+    found
+}

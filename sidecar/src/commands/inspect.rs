@@ -1,0 +1,108 @@
+//! `inspect`: shows a task, and gives a verdict for scripts.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, bail};
+use sidelight_profile::{
+    TaskId,
+    event::KERNEL,
+    folder::TaskFolder,
+    inspect::{FileRow, Inspection},
+    vocabulary::{Access, Level, Role, Timing, Verdict},
+};
+
+use crate::{
+    cli::{Format, InspectArgs, Requirement},
+    store::Store,
+    view::{
+        table::Table,
+        text::{self, Palette, plural},
+    },
+};
+
+pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<ExitCode> {
+    let records = find(args.task.as_deref(), store)?.read()?;
+    let inspection = sidelight_profile::inspect::inspect(&records);
+    let write = |out: &mut dyn Write, palette| match args.format {
+        Format::Table => Table { inspection: &inspection, palette, all: args.all }.write(out),
+        Format::Json => {
+            serde_json::to_writer(&mut *out, &inspection).map_err(io::Error::from).and_then(|()| writeln!(out))
+        }
+    };
+    match &args.output {
+        None => text::print(|out| write(out, Palette::of(&io::stdout())))?,
+        Some(path) => {
+            let to_file = |mut out: BufWriter<File>| write(&mut out, Palette::PLAIN).and_then(|()| out.flush());
+            let written = File::create(path).map(BufWriter::new).and_then(to_file);
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
+    let status = if args.check { check(&inspection, &args.require) } else { ExitCode::SUCCESS };
+    // Freeing a large task piece by piece takes longer than the exit does.
+    std::mem::forget((records, inspection));
+    Ok(status)
+}
+
+/// An id in the store comes before a folder of the same name.
+fn find(name: Option<&Path>, store: impl Fn() -> Result<Store>) -> Result<TaskFolder> {
+    let Some(name) = name else { return store()?.latest() };
+    let in_store = || store()?.open(&name.to_string_lossy().parse::<TaskId>()?);
+    match (in_store(), TaskFolder::at(name)) {
+        (Ok(folder), _) => Ok(folder),
+        (_, folder) if folder.exists() => Ok(folder),
+        _ if name.components().count() > 1 => bail!("{} is not a task's folder: it has no task.json", name.display()),
+        (Err(e), _) => Err(e),
+    }
+}
+
+fn check(inspection: &Inspection, required: &[Requirement]) -> ExitCode {
+    let (errors, unchecked) = (inspection.count(Level::Error), inspection.claims(Verdict::Unchecked));
+    text::say(&format!("{}; {} unchecked.", plural(errors, "error finding"), plural(unchecked, "claim")));
+    let unmet: Vec<String> = required.iter().filter_map(|requirement| unmet(inspection, *requirement)).collect();
+    unmet.iter().for_each(|cause| text::say(&format!("--require {cause}.")));
+    ExitCode::from(match (errors, unmet.len()) {
+        (0, 0) => 0,
+        (0, _) => 3,
+        _ => 1,
+    })
+}
+
+fn unmet(inspection: &Inspection, requirement: Requirement) -> Option<String> {
+    // What a replaced worker left undone is not held against the task.
+    let worker = inspection.runs.last().map(|run| run.worker);
+    let runs: Vec<u32> =
+        inspection.runs.iter().filter(|run| Some(run.worker) == worker).map(|run| run.number).collect();
+    let timely = |number| inspection.reports.iter().any(|r| r.number == number && !r.late && runs.contains(&r.run));
+    let failing = |fails: &dyn Fn(&FileRow) -> bool| {
+        let mut files = inspection.files.iter().filter(|file| fails(file));
+        files.next().map(|first| format!("{}, such as {}", plural(files.count() + 1, "file"), first.path.display()))
+    };
+    match requirement {
+        Requirement::Report => {
+            let last = runs.last();
+            let reported =
+                inspection.reports.iter().any(|r| Some(&r.run) == last && r.valid && !r.late && !r.superseded);
+            (!reported).then(|| "report is not met: the last run has no valid report from before its return".into())
+        }
+        Requirement::Accounted => failing(&|file| {
+            let named =
+                file.supplied.iter().any(|s| s.role == Role::Input && !s.member && s.timing == Timing::Contemporaneous);
+            named && !file.reported.iter().any(|claim| timely(claim.report))
+        })
+        .map(|files| format!("accounted is not met: the report leaves out {files}")),
+        Requirement::Observed => failing(&|file| {
+            let supplied_in = |run| {
+                let mut handoffs = inspection.handoffs.iter().filter(|handoff| handoff.run == run);
+                handoffs.any(|handoff| file.supplied.iter().any(|supplied| supplied.handoff == handoff.number))
+            };
+            let mut kernel = file.observed.iter().filter(|seen| seen.source == KERNEL && runs.contains(&seen.run));
+            kernel.any(|seen| seen.access == Access::Unknown && supplied_in(seen.run))
+        })
+        .map(|files| format!("observed is not met: access is unknown for {files}")),
+    }
+}

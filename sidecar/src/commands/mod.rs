@@ -1,0 +1,11 @@
+//! One module for each command, or for a pair that belong together.
+
+pub mod demo;
+pub mod doctor;
+pub mod handoff;
+pub mod inspect;
+pub mod list;
+pub mod run;
+mod scratch;
+pub mod unwrapped;
+pub mod worker;

@@ -1,0 +1,140 @@
+//! How other processes talk to a run's observer: one JSON value a line, over a Unix socket.
+
+pub mod enclosing;
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    os::{
+        fd::{AsRawFd, RawFd},
+        unix::net::UnixStream,
+    },
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sidelight_profile::{
+    StoredPath,
+    event::{HashVerify, Line},
+    limits,
+    vocabulary::Attribution,
+};
+
+use crate::{
+    live,
+    seal::{Order, Supply},
+};
+
+/// An observer that says nothing for this long has stalled.
+const SILENCE: Duration = Duration::from_millis(800);
+/// How often a working observer says so.
+pub const PULSE: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Hello,
+    /// The peer is Sidelight, so its opens are not the worker's until it hangs up.
+    Excuse,
+    /// This handoff is on disk. Watch its files.
+    Handoff(u32),
+    HashVerify(StoredPath),
+    /// Without root, only the observer's own opens can be told from the worker's.
+    Seal(Order),
+    /// From the wrapper: what can be watched?
+    Prepare,
+    /// From the wrapper: the stream exists.
+    Begin,
+    /// From the wrapper: the worker has returned, and its reports name these files.
+    Finish(Vec<StoredPath>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Busy,
+    Done,
+    Failed(String),
+    Hello(Hello),
+    Hashed(HashVerify),
+    Sealed(Supply),
+    Prepared(Prepared),
+    /// How many of the worker's processes live on, where the observer can tell.
+    Finished(Option<u32>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    /// Whether the peer is one of the worker's processes.
+    pub inside: bool,
+    pub attribution: Option<Attribution>,
+    /// The sockets of the runs that this one is nested in.
+    pub enclosing: Vec<StoredPath>,
+}
+
+/// What the observer can see, as the first lines of its stream.
+#[derive(Serialize, Deserialize)]
+pub struct Prepared {
+    pub attribution: Option<Attribution>,
+    pub lines: Vec<Line>,
+}
+
+/// One end of a connection.
+pub struct Wire(BufReader<UnixStream>);
+
+impl Wire {
+    pub fn new(stream: UnixStream) -> Self {
+        Self(BufReader::new(stream))
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        self.0.get_mut().write_all(&line)
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let mut line = Vec::new();
+        if self.0.by_ref().take(limits::RECORD_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Ok(serde_json::from_slice(&line)?)
+    }
+}
+
+impl AsRawFd for Wire {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.get_ref().as_raw_fd()
+    }
+}
+
+/// A connection to an observer. No call waits on one that has stalled.
+pub struct Client(Wire);
+
+impl Client {
+    pub fn new(stream: UnixStream) -> io::Result<Self> {
+        stream.set_read_timeout(Some(SILENCE))?;
+        stream.set_write_timeout(Some(SILENCE))?;
+        Ok(Self(Wire::new(stream)))
+    }
+
+    /// Greets the observer at `socket`, if one answers there.
+    pub fn greet(socket: &Path) -> Option<(Self, Hello)> {
+        let mut client = Self::new(live::connect(socket).ok()?).ok()?;
+        match client.ask(&Request::Hello) {
+            Ok(Reply::Hello(hello)) => Some((client, hello)),
+            _ => None,
+        }
+    }
+
+    pub fn ask(&mut self, request: &Request) -> Result<Reply> {
+        const LOST: &str = "the observer does not answer";
+        self.0.send(request).ok().context(LOST)?;
+        loop {
+            match self.0.receive().ok().context(LOST)? {
+                Reply::Busy => {}
+                Reply::Failed(cause) => bail!(cause),
+                reply => return Ok(reply),
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Opens and reads files that someone else controls, without hanging on them or running out of memory.
+
+use std::{
+    fs::{self, File, Metadata},
+    io::{self, Read},
+    os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
+    path::Path,
+};
+
+pub fn require_regular(metadata: &Metadata) -> io::Result<()> {
+    let what = match metadata.file_type() {
+        kind if kind.is_file() => return Ok(()),
+        kind if kind.is_dir() => "a folder",
+        kind if kind.is_symlink() => "a symlink",
+        kind if kind.is_fifo() => "a FIFO",
+        kind if kind.is_socket() => "a socket",
+        _ => "a device",
+    };
+    Err(io::Error::other(format!("it is {what}, not a regular file")))
+}
+
+/// Opens a regular file, and refuses a symlink.
+pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
+    // Look first: opening a device or a FIFO can act on it.
+    require_regular(&fs::symlink_metadata(path)?)?;
+    open_listed(path)
+}
+
+/// Opens what was a regular file a moment ago.
+pub fn open_listed(path: &Path) -> io::Result<(File, Metadata)> {
+    let open = |flags| File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NOCTTY | flags).open(path);
+    let file = match open(libc::O_NONBLOCK) {
+        // Only a regular file has a lease to wait for.
+        Err(e) if e.kind() == io::ErrorKind::WouldBlock => open(0),
+        opened => opened,
+    }?;
+    let metadata = file.metadata()?;
+    require_regular(&metadata)?;
+    Ok((file, metadata))
+}
+
+/// Reads to the end, and refuses more than `limit` bytes.
+pub fn read_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(too_large(limit));
+    }
+    Ok(bytes)
+}
+
+pub fn too_large(limit: usize) -> io::Error {
+    io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20))
+}
+
+/// A summary of a file's inode, size and times. It changes whenever the file may have.
+pub fn stamp(file: &Metadata) -> String {
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(|time| time as u64);
+    let parts = [[file.dev(), file.ino(), file.size(), 0], times].map(|part| part.map(u64::to_le_bytes));
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(parts.as_flattened().as_flattened()))
+}
+
+/// What tells one file from another, whatever its names.
+pub fn inode(file: &Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}

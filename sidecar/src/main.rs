@@ -1,0 +1,81 @@
+//! Sidelight: wraps a worker, and keeps apart what it was given, what it touched and what it says it read.
+
+mod arrival;
+mod cli;
+mod commands;
+mod control;
+mod dispatch;
+mod files;
+mod identity;
+mod live;
+mod observer;
+mod parallel;
+mod procfs;
+mod seal;
+mod store;
+mod sys;
+mod view;
+mod wrapper;
+
+use std::{env, ffi::OsString, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use cli::{Cli, Command};
+use commands::{demo, doctor, handoff, inspect, list, run, unwrapped, worker};
+use identity::Identity;
+use store::Store;
+use view::text;
+use wrapper::Inheritance;
+
+fn main() -> ExitCode {
+    let inheritance = Inheritance::note();
+    // A limit on file size must give an error that can be told, and not end the process.
+    sys::signals::set_ignored(libc::SIGXFSZ, true);
+    let arguments: Vec<OsString> = env::args_os().collect();
+    #[cfg(fanotify)]
+    if let [_, command, socket] = &arguments[..]
+        && command == wrapper::elevate::COMMAND
+    {
+        return run::finish(run::elevated(socket.as_ref()));
+    }
+    match Cli::try_parse_from(&arguments) {
+        Ok(Cli { command: Command::Run(args), .. }) => run::finish(run::run(&args, inheritance)),
+        Ok(cli) => other_command(cli).unwrap_or_else(|e| {
+            text::say(&format!("{}.", text::cause(&e)));
+            ExitCode::from(2)
+        }),
+        // Any status but 125 could be taken for the worker's.
+        Err(e) if e.use_stderr() && is_run(&arguments) => {
+            let _ = e.print();
+            text::say("Nothing ran.");
+            ExitCode::from(run::NOTHING_RAN)
+        }
+        Err(e) => e.exit(),
+    }
+}
+
+fn is_run(arguments: &[OsString]) -> bool {
+    let loosely = Cli::command().ignore_errors(true).try_get_matches_from(arguments);
+    loosely.is_ok_and(|matches| matches.subcommand_name() == Some("run"))
+}
+
+fn other_command(cli: Cli) -> Result<ExitCode> {
+    // These two only call `run`, which sees to its own rights.
+    match cli.command {
+        Command::Demo => return demo::demo(),
+        Command::Doctor => return doctor::doctor(cli.store.as_deref()),
+        _ => Identity::at_start()?.renounce()?,
+    }
+    let store = || Store::locate(cli.store.as_deref());
+    match cli.command {
+        Command::Begin(args) => unwrapped::begin(&args, &store()?),
+        Command::End { id } => unwrapped::end(&id.parse()?, &store()?),
+        Command::Handoff(args) => handoff::handoff(&args, &store()?),
+        Command::HashVerify { path, task } => worker::hash_verify(&path, task, &store()?),
+        Command::Report { file, task } => worker::report(file.as_deref(), task, &store()?),
+        Command::Inspect(args) => inspect::inspect(&args, store),
+        Command::List => list::list(&store()?),
+        Command::Run(_) | Command::Demo | Command::Doctor => Ok(ExitCode::SUCCESS),
+    }
+}

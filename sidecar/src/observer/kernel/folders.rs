@@ -1,0 +1,149 @@
+//! Gives a path to the folder handle that an event carries.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::{self, File},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    decode::Raw,
+    keys::{self, Key, KeyMap},
+};
+use crate::{identity::with_root_files, procfs, sys::fanotify};
+
+/// Past this many, what was learned from lookups is forgotten. Other processes' folders pile up here too.
+const MOST_REMEMBERED: usize = 250_000;
+/// No path that fits in PATH_MAX is deeper.
+const DEEPEST: usize = 2048;
+
+enum Node {
+    At(PathBuf),
+    /// A folder is kept by its parent and name, so one change follows the rename of a whole tree.
+    In(Key, OsString),
+    Elsewhere,
+}
+
+/// Where a folder is.
+#[derive(Clone, PartialEq)]
+pub enum Whereabouts {
+    At(PathBuf),
+    /// On no watched mount.
+    Elsewhere,
+    Lost,
+}
+
+/// The folders of one volume.
+pub struct Folders {
+    volume: usize,
+    nodes: KeyMap<Node>,
+    /// The mounts on which a handle can be looked up. With none, only the pinned folders have names.
+    pub mounts: Vec<PathBuf>,
+    /// Where folders were before this batch removed or moved them: the parent's handle, and the name.
+    former: KeyMap<(Vec<u8>, OsString)>,
+    /// Open only during a batch, because an open mount cannot be unmounted.
+    opened: Option<Vec<File>>,
+}
+
+impl Folders {
+    pub fn new(volume: usize) -> Self {
+        Self { volume, nodes: KeyMap::default(), mounts: Vec::new(), former: KeyMap::default(), opened: None }
+    }
+
+    fn key(&self, handle: &[u8]) -> Key {
+        keys::of_handle(self.volume, handle)
+    }
+
+    pub fn pin(&mut self, handle: &[u8], path: &Path) {
+        self.nodes.insert(self.key(handle), Node::At(path.to_owned()));
+    }
+
+    /// Notes where a folder was when `event` removed or moved it. By now a lookup would find it gone or renamed.
+    pub fn note_departure(&mut self, event: &Raw) {
+        if let (Some(parent), Some(folder), false) = (event.folder, event.file, self.mounts.is_empty()) {
+            let place = || (parent.to_vec(), OsStr::from_bytes(event.name).to_owned());
+            self.former.entry(self.key(folder)).or_insert_with(place);
+        }
+    }
+
+    /// Makes sure that a folder and those above it are known. Says whether that worked.
+    pub fn learn(&mut self, handle: &[u8]) -> bool {
+        let mut chain = Vec::new();
+        let mut handle = handle.to_vec();
+        while !self.nodes.contains_key(&self.key(&handle)) && !self.mounts.is_empty() {
+            let key = self.key(&handle);
+            match self.former.get(&key).cloned().map(Some).or_else(|| self.look_up(&handle)) {
+                Some(Some((parent, name))) if chain.len() < DEEPEST => {
+                    chain.push((key, Node::In(self.key(&parent), name)));
+                    handle = parent;
+                }
+                Some(None) => drop(self.nodes.insert(key, Node::Elsewhere)),
+                _ => return false,
+            }
+        }
+        self.nodes.extend(chain);
+        true
+    }
+
+    /// Asks the filesystem for a folder's parent and name. The inner `None` is a folder on no watched mount.
+    fn look_up(&mut self, handle: &[u8]) -> Option<Option<(Vec<u8>, OsString)>> {
+        with_root_files(|| {
+            let open = || self.mounts.iter().filter_map(|mount| File::open(mount).ok()).collect();
+            let mounts = self.opened.get_or_insert_with(open);
+            let mut elsewhere = mounts.len() == self.mounts.len();
+            for mount in mounts {
+                let located = fanotify::locate(mount, handle).ok()?;
+                let path = fs::read_link(procfs::through(&located)).ok()?;
+                let parent = path.parent().and_then(|parent| fanotify::handle(parent).ok());
+                // The path may be stale already, or may belong to a folder that another mount hides.
+                if let (Some(parent), Some(name)) = (parent, path.file_name())
+                    && fanotify::handle(&path).is_ok_and(|found| found == handle)
+                {
+                    return Some(Some((parent, name.to_owned())));
+                }
+                let steady = fs::read_link(procfs::through(&located)).is_ok_and(|again| again == path);
+                elsewhere &= steady && !path.as_os_str().as_bytes().ends_with(b" (deleted)");
+            }
+            elsewhere.then_some(None)
+        })
+    }
+
+    pub fn whereabouts(&self, handle: &[u8]) -> Whereabouts {
+        let (mut key, mut names) = (self.key(handle), Vec::new());
+        while names.len() < DEEPEST {
+            match self.nodes.get(&key) {
+                Some(Node::At(path)) => {
+                    return Whereabouts::At(names.iter().rev().fold(path.clone(), |p, n| p.join(n)));
+                }
+                Some(Node::In(parent, name)) => {
+                    names.push(name);
+                    key = *parent;
+                }
+                Some(Node::Elsewhere) => return Whereabouts::Elsewhere,
+                None if self.mounts.is_empty() => return Whereabouts::Elsewhere,
+                None => break,
+            }
+        }
+        Whereabouts::Lost
+    }
+
+    /// Follows a folder to where `event` moved it.
+    pub fn note_arrival(&mut self, event: &Raw) {
+        let (Some(parent), Some(folder)) = (event.folder, event.file) else { return };
+        let moved = Node::In(self.key(parent), OsStr::from_bytes(event.name).to_owned());
+        if let Some(node @ Node::In(..)) = self.nodes.get_mut(&keys::of_handle(self.volume, folder)) {
+            *node = moved;
+        }
+    }
+
+    /// `moved` says whether the batch moved any folder. Merged events can hide the order of two moves, so
+    /// everything is then looked up afresh.
+    pub fn end_batch(&mut self, moved: bool) {
+        if !self.mounts.is_empty() && (moved || self.nodes.len() > MOST_REMEMBERED) {
+            self.nodes.retain(|_, node| matches!(node, Node::At(_)));
+        }
+        self.former.clear();
+        self.opened = None;
+    }
+}

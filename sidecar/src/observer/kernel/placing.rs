@@ -1,0 +1,223 @@
+//! Sets the watches, and owns up to each place where one could not be set or did not hold.
+
+use std::{
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use sidelight_profile::{
+    event::{Event, Gap, Mark, Place},
+    record::Handoff,
+};
+
+use super::{Journal, Kernel, failure, keys, mounts, volumes::THROUGH_MOUNT, within};
+
+impl Kernel {
+    /// `late` says that the worker is running already.
+    pub(super) fn watch_handoff(&mut self, handoff: &Handoff, late: bool, journal: &mut Journal) {
+        for item in &handoff.items {
+            let (path, index) = (&*item.file.path, self.supplied.add(&item.file.path));
+            let newly_named = self.supplied.files[index].named.replace(item.file.digest).is_none();
+            let placed =
+                path.parent().map_or(Ok(()), |folder| self.watch_top(folder)).and_then(|()| self.name_on(path));
+            // Without a watch on its folder only a replacement can be missed, and the return looks for one.
+            if let Err(e) =
+                placed.or_else(|e| if e.kind() == io::ErrorKind::PermissionDenied { Ok(()) } else { Err(e) })
+            {
+                self.gap(Some(path), failure(e), journal);
+            }
+            let known = self.supplied.files[index].inode;
+            self.watch_file(index, item.file.linked, late, journal);
+            if newly_named || known != self.supplied.files[index].inode {
+                // A descriptor from before the mark reads with no event.
+                let unopened = !self.memory.was_opened(keys::of_path(path));
+                let no_descriptor = !late || (unopened && self.is_watched(path) && self.is_whole(path));
+                self.gate.iter().for_each(|gate| gate.arm(index, path, unopened, newly_named && no_descriptor));
+            }
+        }
+        for folder in &handoff.folders {
+            for file in &folder.manifest {
+                let index = self.supplied.add(&file.path);
+                self.watch_file(index, file.linked, late, journal);
+            }
+            self.trees.push(folder.path.to_path_buf());
+            // The tree of a watched folder is marked with it.
+            if !self.is_watched(&folder.path) {
+                self.watch_tree(&folder.path, journal);
+            }
+        }
+        journal.add(Event::WatchHandoff(Mark::new(handoff.number)));
+    }
+
+    fn is_whole(&self, path: &Path) -> bool {
+        self.volumes.recognise(path).is_some_and(|(volume, _)| self.volumes.all[volume].whole)
+    }
+
+    fn watch_file(&mut self, index: usize, linked: bool, late: bool, journal: &mut Journal) {
+        let path = self.supplied.files[index].path.clone();
+        let mount = || mounts::holding(&self.mounts, &path);
+        match self.volumes.mark_file(&path) {
+            // An overlay or FUSE gives each name of a file an inode of its own.
+            Ok(_) if linked && mount().is_some_and(|m| m.kind == "overlay" || m.kind.starts_with("fuse")) => {
+                let gap = Gap::new("hard_link", "this filesystem hides opens through a file's other hard links");
+                self.gap(Some(&path), gap, journal);
+            }
+            Ok((_, inode)) => {
+                if late && self.supplied.files[index].inode.is_none() && self.is_watched(&path) {
+                    self.account_for_other_names(&path, journal);
+                }
+                self.supplied.set_inode(index, inode);
+            }
+            // Whatever comes to stand there is seen by its name.
+            Err(e) if e.kind() == io::ErrorKind::NotFound => {}
+            Err(e) if e.raw_os_error() == Some(libc::ENOSPC) => self.gap(None, failure(e), journal),
+            Err(e) => self.gap(Some(&path), failure(e), journal),
+        }
+    }
+
+    pub(super) fn watch_roots(&mut self, journal: &mut Journal) {
+        for root in self.roots.clone() {
+            self.watch_tree(&root, journal);
+            journal.add(Event::WatchFolder(Place::new(root)));
+        }
+        for own in self.own.clone() {
+            self.path_change(&own, journal);
+        }
+    }
+
+    /// Watches everything under `root`, on each of the mounts there.
+    fn watch_tree(&mut self, root: &Path, journal: &mut Journal) {
+        let below = self.mounts.iter().filter(|mount| within(&mount.point, root)).map(|mount| mount.point.clone());
+        let mut seen_volumes = Vec::new();
+        for top in [root.to_owned()].into_iter().chain(below.collect::<Vec<_>>()) {
+            if top != root && !top.is_dir() {
+                // A single mounted file has no name on its own filesystem that lies under `root`.
+                self.path_change(&top, journal);
+                continue;
+            }
+            match self.name_on(&top).and_then(|()| self.watch_top(&top)).and_then(|()| self.volumes.of(&top)) {
+                // One folder may then have two watched names, and an open is recorded under only one.
+                Ok(volume) if seen_volumes.contains(&volume) => self.path_change(root, journal),
+                Ok(volume) => seen_volumes.push(volume),
+                Err(e) => {
+                    self.cannot_watch(&top, e, journal);
+                    continue;
+                }
+            }
+            self.mark_folders(&top, journal);
+        }
+    }
+
+    /// Where a filesystem has no mark of its own, marks each folder from `top` down to the next mount.
+    pub(super) fn mark_folders(&mut self, top: &Path, journal: &mut Journal) {
+        let points = self.mounts.iter().map(|mount| &mount.point).chain(&self.own);
+        let stops: Vec<&PathBuf> = points.filter(|point| within(point, top)).collect();
+        for (folder, error) in self.volumes.mark_tree(top, |folder| stops.iter().all(|stop| *stop != folder)) {
+            self.cannot_watch(&folder, error, journal);
+        }
+    }
+
+    fn cannot_watch(&mut self, folder: &Path, error: io::Error, journal: &mut Journal) {
+        use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+        if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) {
+            self.path_change(folder, journal);
+        } else {
+            self.gap(Some(folder), failure(error), journal);
+        }
+    }
+
+    /// Lets events on the mount that holds `path` be given their paths.
+    fn name_on(&mut self, path: &Path) -> io::Result<()> {
+        // In a chroot the mount that holds the root is not in the table.
+        let point = match mounts::holding(&self.mounts, path) {
+            Some(mount) if !mount.is_watchable() => return Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP)),
+            Some(mount) => mount.point.clone(),
+            None => PathBuf::from("/"),
+        };
+        let volume = self.volumes.of(path)?;
+        self.strangers.iter_mut().for_each(|strangers| strangers.cover(&point, volume));
+        if self.volumes.all[volume].whole { self.volumes.name_from(volume, &point) } else { Ok(()) }
+    }
+
+    fn watch_top(&mut self, folder: &Path) -> io::Result<()> {
+        if self.tops.last().is_none_or(|(last, _)| last != folder) && self.volumes.mark_folder(folder)? {
+            self.tops.push((folder.to_owned(), self.volumes.identify(folder)?.1));
+        }
+        Ok(())
+    }
+
+    /// At the return: a folder or named file that was swapped with no event had no watch on it.
+    pub(super) fn check_tops(&mut self, journal: &mut Journal) {
+        let named = self.supplied.files.iter().filter(|file| file.named.is_some());
+        let named = named.filter_map(|file| Some((file.path.clone(), file.inode?)));
+        for (path, key) in self.tops.iter().cloned().chain(named).collect::<Vec<_>>() {
+            let is_file = self.supplied.at(keys::of_path(&path)).is_some();
+            let swapped = match self.volumes.recognise(&path) {
+                Some((volume, now)) => !self.volumes.all[volume].whole && now != key,
+                None => !is_file,
+            };
+            if swapped {
+                self.replaced_unwatched(&path, journal);
+            }
+        }
+    }
+
+    /// Something new stood at `path` for a time before it had a mark.
+    pub(super) fn replaced_unwatched(&mut self, path: &Path, journal: &mut Journal) {
+        self.path_change(path, journal);
+        if self.supplied.any_under(path) || self.supplied.at(keys::of_path(path)).is_some() {
+            let gap = Gap::new("replaced", "a supplied file's folder was replaced, and was unwatched for a moment");
+            self.gap(Some(path), gap, journal);
+        }
+    }
+
+    /// A mount made during the run hides what was watched behind what was not.
+    pub(super) fn check_mounts(&mut self, table: Vec<mounts::Mount>, journal: &mut Journal) {
+        let before = std::mem::replace(&mut self.mounts, table.clone());
+        let came = table.iter().filter(|mount| !before.contains(mount));
+        for point in came.chain(before.iter().filter(|mount| !table.contains(mount))).map(|mount| &mount.point) {
+            self.path_change(point, journal);
+            if self.supplied.any_under(point) || self.supplied.at(keys::of_path(point)).is_some() {
+                self.gap(Some(point), Gap::new("mount_changed", "a mount came or went during the run"), journal);
+            }
+        }
+    }
+
+    /// A file that is watched only by its name may have been opened by another.
+    pub(super) fn account_for_other_names(&mut self, path: &Path, journal: &mut Journal) {
+        let (Some((volume, inode)), Ok(metadata)) = (self.volumes.recognise(path), path.symlink_metadata()) else {
+            return;
+        };
+        if self.volumes.all[volume].whole {
+            return self.open_by_another_name(path, inode, journal);
+        }
+        // Making or removing a link moves a file's ctime, and not its mtime.
+        let ctime = std::time::UNIX_EPOCH + std::time::Duration::from_secs(metadata.ctime().unsigned_abs() + 1);
+        let relinked = (metadata.ctime(), metadata.ctime_nsec()) != (metadata.mtime(), metadata.mtime_nsec());
+        if metadata.is_file() && relinked && ctime >= self.started {
+            self.path_change(path, journal);
+        }
+    }
+
+    /// Keeps events away that come through the mounts of the namespace that the wrapper is in.
+    pub(super) fn shut_out_host(&mut self) {
+        let (volumes, gate) = (&self.volumes, &self.gate);
+        self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_host(&ignore(volumes, gate)));
+    }
+
+    /// The same for the namespaces of other runs.
+    pub(super) fn shut_out_other_runs(&mut self) {
+        let (volumes, gate) = (&self.volumes, &self.gate);
+        self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_other_runs(&ignore(volumes, gate)));
+    }
+}
+
+/// Ignores the mount that a path lies on, in a volume's group and in the gate.
+fn ignore(volumes: &super::Volumes, gate: &Option<super::Gate>) -> impl Fn(usize, &Path) {
+    move |volume, path| {
+        // A mark that fails only lets through events that are dropped by their pid.
+        drop(volumes.all[volume].group.mark(super::strangers::IGNORE_MOUNT, THROUGH_MOUNT, path));
+        gate.iter().for_each(|gate| gate.ignore_mount(path));
+    }
+}

@@ -1,0 +1,238 @@
+//! Turns what happened to one file into lines of the stream.
+
+use std::{
+    collections::HashMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use fanotify::low_level::*;
+use sidelight_profile::event::{Event, Open, Write};
+
+use super::{
+    Journal, Kernel,
+    keys::{self, Key, KeyMap, KeySet},
+};
+use crate::{files, observer::Inherited, procfs};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Actor {
+    Worker(i32),
+    /// Without root the kernel does not say who.
+    Anyone,
+    /// An outsider, or Sidelight itself. Nothing that it does is stored.
+    Other,
+}
+
+impl Actor {
+    fn pid(self) -> Option<u32> {
+        if let Self::Worker(pid) = self { pid.try_into().ok() } else { None }
+    }
+}
+
+/// One event on a file. The kernel merges events, so `mask` may hold several, in no order.
+pub struct Touch<'a> {
+    pub volume: usize,
+    pub mask: u64,
+    pub actor: Actor,
+    pub inode: Option<Key>,
+    pub path: Option<&'a Path>,
+    /// Whether `path` is under a watched folder.
+    pub watched: bool,
+}
+
+/// What the observer remembers of the run so far.
+#[derive(Default)]
+pub struct Memory {
+    /// The inodes opened, anywhere on a watched filesystem, and the paths under which an open is recorded.
+    opened: KeySet,
+    /// The lines written, so that each is written once.
+    written: KeySet,
+    /// The paths and inodes that the worker made.
+    made: KeySet,
+    /// The watched paths that an inode had before it was moved.
+    former_paths: KeyMap<Vec<PathBuf>>,
+    programs: HashMap<i32, Option<String>>,
+}
+
+impl Memory {
+    pub fn was_opened(&self, key: Key) -> bool {
+        self.opened.contains(&key)
+    }
+
+    /// A process may run another program by the next batch.
+    pub fn end_batch(&mut self) {
+        self.programs.clear();
+    }
+}
+
+impl Kernel {
+    pub(super) fn touch(&mut self, touch: &Touch, journal: &mut Journal) {
+        let path = touch.path.map(|path| (path, keys::of_path(path)));
+        let by_name = path.and_then(|(_, key)| self.supplied.at(key));
+        if let Some(index) = by_name {
+            self.notice_replacement(index, touch, journal);
+        }
+        if let Some((path, key)) = path.filter(|_| touch.mask & (FAN_CREATE | FAN_MOVE) != 0) {
+            self.follow_name(touch, path, key, journal);
+        }
+        if touch.actor == Actor::Other {
+            return;
+        }
+        let mut supplied = touch.inode.map(|inode| self.supplied.with_inode(inode).to_vec()).unwrap_or_default();
+        supplied.extend(by_name.filter(|index| !supplied.contains(index)));
+        if let Some(inode) = touch.inode.filter(|_| touch.mask & FAN_OPEN != 0) {
+            self.memory.opened.insert(inode);
+            for former in self.memory.former_paths.remove(&inode).unwrap_or_default() {
+                self.path_change(&former, journal);
+            }
+        }
+        for &index in &supplied {
+            let path = self.supplied.files[index].path.clone();
+            self.record(touch, &path, keys::of_path(&path), Some(index), journal);
+        }
+        if let Some((path, key)) = path.filter(|(path, _)| touch.watched && by_name.is_none() && !is_nameless(path)) {
+            self.record(touch, path, key, None, journal);
+        }
+    }
+
+    /// Follows a supplied path to the inode that now stands there.
+    fn notice_replacement(&mut self, index: usize, touch: &Touch, journal: &mut Journal) {
+        let strange = touch.inode.is_some_and(|inode| !self.supplied.with_inode(inode).contains(&index));
+        if !strange && touch.mask & (FAN_CREATE | FAN_MOVED_TO) == 0 {
+            return;
+        }
+        let path = self.supplied.files[index].path.clone();
+        let now = self.volumes.mark_file(&path).ok().map(|(_, inode)| inode);
+        for inode in touch.inode.into_iter().chain(now) {
+            self.open_by_another_name(&path, inode, journal);
+            self.supplied.set_inode(index, inode);
+        }
+        let file = &mut self.supplied.files[index];
+        file.unhashed = true;
+        if let (Some(gate), Some(_)) = (&self.gate, file.named) {
+            gate.arm(index, &path, !self.memory.was_opened(keys::of_path(&path)), false);
+        }
+    }
+
+    /// A name was made, or moved from or to.
+    fn follow_name(&mut self, touch: &Touch, path: &Path, key: Key, journal: &mut Journal) {
+        if !touch.watched && self.supplied.at(key).is_none() {
+            if let (Actor::Worker(_), true) = (touch.actor, touch.mask & FAN_CREATE != 0 && touch.mask & FAN_OPEN != 0)
+            {
+                self.memory.made.extend(touch.inode);
+            }
+            return;
+        }
+        if let (Actor::Worker(_), true) = (touch.actor, touch.mask & FAN_CREATE != 0) {
+            self.memory.made.insert(key);
+        }
+        if touch.mask & FAN_MOVE == 0 || !touch.watched {
+            return;
+        }
+        // Under a mark on the whole filesystem a move matters only once the worker opens that inode. So the names
+        // that an outsider moves about stay out of the record.
+        let whole = self.volumes.all[touch.volume].whole;
+        match touch.inode.filter(|inode| whole && !self.memory.was_opened(*inode)) {
+            Some(inode) => {
+                let former = self.memory.former_paths.entry(inode).or_default();
+                if touch.mask & FAN_MOVED_FROM != 0 && !former.iter().any(|known| known == path) {
+                    former.push(path.to_owned());
+                }
+            }
+            None if self.memory.was_opened(key) => {}
+            None => self.path_change(path, journal),
+        }
+    }
+
+    fn first_time(&mut self, path: Key, what: &str, actor: Actor) -> bool {
+        self.memory.written.insert(keys::of_fact(path, what, [actor.pid().unwrap_or(0), self.handoff]))
+    }
+
+    fn record(&mut self, touch: &Touch, path: &Path, key: Key, supplied: Option<usize>, journal: &mut Journal) {
+        if touch.mask & FAN_OPEN != 0 {
+            let held = supplied.and_then(|index| self.meet_gate(index, touch.actor));
+            self.memory.opened.insert(key);
+            if self.first_time(key, "open", touch.actor) {
+                let mut open = Open::new(path);
+                (open.pid, open.program) = (touch.actor.pid(), held.or_else(|| self.program(touch.actor)));
+                open.made = [Some(key), touch.inode].iter().flatten().any(|key| self.memory.made.contains(key));
+                self.memory.made.extend(touch.inode.filter(|_| open.made));
+                journal.add(Event::FileOpen(open));
+            }
+        }
+        let Actor::Worker(_) = touch.actor else { return };
+        let at_its_path = touch.path == Some(path);
+        let how = match supplied {
+            _ if touch.mask & FAN_MODIFY != 0 && (supplied.is_some() || self.memory.was_opened(key)) => "modify",
+            None => return,
+            _ if at_its_path && touch.mask & (FAN_CREATE | FAN_MOVED_TO) != 0 => "replace",
+            _ if at_its_path && touch.mask & (FAN_DELETE | FAN_MOVED_FROM) != 0 => "remove",
+            // The close that follows a write adds nothing to it.
+            _ if touch.mask & FAN_CLOSE_WRITE != 0 && !self.was_modified(key, touch.actor) => "writable",
+            _ => return,
+        };
+        if self.first_time(key, if how == "writable" { how } else { "write" }, touch.actor) {
+            journal.add(Event::FileWrite(Write::new(path, touch.actor.pid(), how)));
+        }
+    }
+
+    fn was_modified(&self, path: Key, actor: Actor) -> bool {
+        self.memory.written.contains(&keys::of_fact(path, "write", [actor.pid().unwrap_or(0), self.handoff]))
+    }
+
+    /// The program that the gate saw open a named file. If a replacement slipped past the gate, it is hashed now.
+    fn meet_gate(&mut self, index: usize, actor: Actor) -> Option<String> {
+        let file = &mut self.supplied.files[index];
+        let (Some(gate), Actor::Worker(pid), Some(_)) = (&self.gate, actor, file.named) else { return None };
+        let program = gate.take_program(index, pid);
+        if std::mem::take(&mut file.unhashed) && program.is_none() {
+            gate.hash_afterwards(index, &file.path);
+        }
+        program
+    }
+
+    /// The program that a process runs now. One that has exited has none.
+    fn program(&mut self, actor: Actor) -> Option<String> {
+        let Actor::Worker(pid) = actor else { return None };
+        self.memory.programs.entry(pid).or_insert_with(|| procfs::program(format!("/proc/{pid}").as_ref())).clone()
+    }
+
+    /// Records an open of `path` if its inode has been opened under some other name.
+    pub(super) fn open_by_another_name(&mut self, path: &Path, inode: Key, journal: &mut Journal) {
+        if self.memory.was_opened(inode) && self.memory.opened.insert(keys::of_path(path)) {
+            let mut open = Open::new(path);
+            open.made = self.memory.made.contains(&inode);
+            journal.add(Event::FileOpen(open));
+        }
+    }
+
+    /// An inherited descriptor counts as an open.
+    pub(super) fn inherit(&mut self, file: &Inherited, journal: &mut Journal) {
+        let is_it =
+            |path: &Path| path.metadata().is_ok_and(|found| files::inode(&found) == files::inode(&file.metadata));
+        let inode = self.volumes.recognise(&file.path).filter(|_| is_it(&file.path)).map(|(_, inode)| inode);
+        let supplied: Vec<usize> = match inode {
+            Some(inode) => self.supplied.with_inode(inode).to_vec(),
+            // The name that it was opened by has gone, so look for it under the others.
+            None => (0..self.supplied.files.len()).filter(|index| is_it(&self.supplied.files[*index].path)).collect(),
+        };
+        self.memory.opened.extend(inode);
+        let mut paths: Vec<PathBuf> = supplied.iter().map(|index| self.supplied.files[*index].path.clone()).collect();
+        paths.extend(Some(file.path.clone()).filter(|path| inode.is_some() && self.is_watched(path)));
+        for path in paths {
+            if self.memory.opened.insert(keys::of_path(&path)) {
+                let mut open = Open::new(path);
+                (open.inherited, open.made) = (true, file.write_only);
+                journal.add(Event::FileOpen(open));
+            }
+        }
+        self.gate.iter().for_each(|gate| supplied.iter().for_each(|index| gate.opened_already(*index)));
+    }
+}
+
+/// Whether this is the name that the kernel gives a file made with O_TMPFILE, which is in no folder.
+fn is_nameless(path: &Path) -> bool {
+    let number = path.file_name().and_then(|name| name.as_bytes().strip_prefix(b"#"));
+    number.is_some_and(|number| number.iter().all(u8::is_ascii_digit)) && path.symlink_metadata().is_err()
+}

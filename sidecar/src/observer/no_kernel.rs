@@ -1,0 +1,61 @@
+//! The kernel observer's place in a build without fanotify. Its types have no values, so none of it can run.
+
+use std::{
+    collections::HashSet,
+    os::fd::{BorrowedFd, RawFd},
+};
+
+use sidelight_profile::{StoredPath, event::Gap, record::Handoff, vocabulary::Attribution};
+
+use super::{Bounds, Journal, server::Bell};
+
+pub enum Sight {}
+pub enum Kernel {}
+
+impl Sight {
+    pub fn unprivileged() -> Result<Self, Gap> {
+        Err(Gap::new("not_built", "this build of Sidelight has no fanotify support"))
+    }
+
+    pub fn is_enclosed(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn descriptors(&self) -> Vec<RawFd> {
+        match *self {}
+    }
+}
+
+impl Kernel {
+    pub fn start(sight: Sight, _: &Bounds, _: &Handoff, _: Bell, _: &mut Journal) -> Result<Self, Gap> {
+        match sight {}
+    }
+
+    pub fn groups(&self) -> Vec<BorrowedFd<'_>> {
+        match *self {}
+    }
+
+    pub fn attribution(&self) -> Attribution {
+        match *self {}
+    }
+
+    pub fn left_running(&self) -> Option<u32> {
+        match *self {}
+    }
+
+    pub fn drain(&mut self, _: &mut Journal) -> bool {
+        match *self {}
+    }
+
+    pub fn set_excused(&mut self, _: &HashSet<i32>) {
+        match *self {}
+    }
+
+    pub fn follow_up(&mut self, _: &Handoff, _: &mut Journal) {
+        match *self {}
+    }
+
+    pub fn finish(&mut self, _: &[StoredPath], _: &mut Journal) {
+        match *self {}
+    }
+}

@@ -1,0 +1,74 @@
+//! Facts about processes, from /proc. Where there is none, nothing is known.
+
+use std::{fs, path::Path};
+
+/// The value of one field of a process's `status` file. `process` is its folder in some /proc.
+pub fn status_field(process: &Path, name: &str) -> Option<String> {
+    let status = fs::read(process.join("status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
+}
+
+fn field(pid: i32, name: &str) -> Option<String> {
+    status_field(Path::new(&format!("/proc/{pid}")), name)
+}
+
+/// The letter for a process's state, such as `T` for stopped.
+pub fn state(pid: i32) -> Option<char> {
+    field(pid, "State")?.chars().next()
+}
+
+pub fn is_alive(pid: i32) -> bool {
+    state(pid).is_some_and(|state| !"ZX".contains(state))
+}
+
+pub fn descends_from(pid: i32, ancestor: i32) -> bool {
+    let parent = |pid: &i32| field(*pid, "PPid")?.parse().ok();
+    std::iter::successors(parent(&pid), parent).take(1000).any(|pid| pid == ancestor)
+}
+
+/// The children of this process's first thread.
+pub fn children() -> Vec<i32> {
+    let listed = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id())).unwrap_or_default();
+    listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+/// Whether a process runs the same executable as this one.
+pub fn is_this_program(pid: i32) -> bool {
+    let executable = |process: &str| fs::metadata(format!("/proc/{process}/exe")).ok().map(|m| crate::files::inode(&m));
+    executable(&pid.to_string()).is_some_and(|theirs| Some(theirs) == executable("self"))
+}
+
+/// The processes that a /proc lists.
+#[cfg(fanotify)]
+pub fn pids(proc: &Path) -> Vec<i32> {
+    let entries = fs::read_dir(proc).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The process that a thread belongs to.
+#[cfg(fanotify)]
+pub fn process_of(thread: i32) -> Option<i32> {
+    field(thread, "Tgid")?.parse().ok()
+}
+
+/// The name of the program that a process runs. `process` is its folder in some /proc.
+#[cfg(fanotify)]
+pub fn program(process: &Path) -> Option<String> {
+    let name = fs::read(process.join("comm")).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}
+
+/// The path by which this process reaches one of its descriptors.
+#[cfg(fanotify)]
+pub fn through(fd: &impl std::os::fd::AsRawFd) -> std::path::PathBuf {
+    format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
+}
+
+/// Names this process, for `ps`.
+pub fn set_name(name: &std::ffi::CStr) {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_name(name);
+    #[cfg(not(target_os = "linux"))]
+    let _ = name;
+}

@@ -1,0 +1,61 @@
+//! Descriptors by number: the ones that the caller passed, which no Rust value owns.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
+};
+
+use super::checked;
+
+/// A descriptor's own flags, if it is open.
+pub fn flags(fd: RawFd) -> Option<i32> {
+    // SAFETY: F_GETFD reads no memory, and fails on a number that is not open.
+    checked(unsafe { libc::fcntl(fd, libc::F_GETFD) }).ok()
+}
+
+/// Every open descriptor.
+pub fn list() -> Vec<RawFd> {
+    let listed: Vec<RawFd> = match fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) {
+        Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => (0..1024).collect(),
+    };
+    listed.into_iter().filter(|fd| flags(*fd).is_some()).collect()
+}
+
+/// The descriptors that a program started from here would inherit.
+pub fn inheritable() -> Vec<RawFd> {
+    list().into_iter().filter(|fd| flags(*fd).is_some_and(|flags| flags & libc::FD_CLOEXEC == 0)).collect()
+}
+
+/// A copy of `fd` that is numbered `lowest` or more, and closes on exec.
+pub fn copy(fd: RawFd, lowest: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: F_DUPFD_CLOEXEC reads no memory, and what it returns is a new descriptor that nothing else owns.
+    unsafe { checked(libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, lowest)).map(|new| OwnedFd::from_raw_fd(new)) }
+}
+
+/// Makes `number` an inheritable copy of `fd`. No value that is used again may own `number`.
+pub fn place(fd: &impl AsRawFd, number: RawFd) -> io::Result<()> {
+    // SAFETY: dup2 reads no memory, and by this function's contract it closes nothing that is in use.
+    checked(unsafe { libc::dup2(fd.as_raw_fd(), number) }).map(drop)
+}
+
+/// Closes a descriptor. No value that is used or dropped again may own it.
+pub fn close(fd: RawFd) {
+    // SAFETY: close reads no memory, and by this function's contract the number is not in use.
+    unsafe { libc::close(fd) };
+}
+
+/// Lets go of descriptors, so that their peers see EOF. A standard stream becomes /dev/null.
+pub fn release(fds: impl IntoIterator<Item = RawFd>) {
+    let (streams, others): (Vec<RawFd>, Vec<RawFd>) = fds.into_iter().partition(|fd| *fd <= 2);
+    others.into_iter().for_each(close);
+    if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
+        streams.into_iter().for_each(|fd| drop(place(&null, fd)));
+    }
+}
+
+/// In a forked child, which never returns to the values that own them: lets go of all descriptors but `keep`.
+pub fn keep_only(keep: &[RawFd]) {
+    release(list().into_iter().filter(|fd| !keep.contains(fd)));
+}

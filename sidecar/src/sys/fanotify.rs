@@ -1,0 +1,134 @@
+//! Fanotify groups and file handles.
+
+use std::{
+    ffi::CString,
+    fs::File,
+    io::{self, Read, Write},
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::Path,
+};
+
+use fanotify::low_level::{FAN_ALLOW, FAN_CLOEXEC, FAN_NONBLOCK, fanotify_init, fanotify_mark};
+
+use super::checked;
+use crate::observer::kernel::decode;
+
+/// A fanotify group. Dropping it lets every reader that it holds go on.
+pub struct Group(File);
+
+/// An open or a read that waits for our answer.
+pub struct Held {
+    /// The file. Reading through it raises no event.
+    pub file: File,
+    pub mask: u64,
+    pub thread: i32,
+    pub range: Option<(u64, u64)>,
+}
+
+impl Group {
+    pub fn new(flags: u32) -> io::Result<Self> {
+        // No O_NONBLOCK: on a leased file it would fail our open, and the kernel would then fail the worker's.
+        let open_as = libc::O_RDONLY | libc::O_LARGEFILE | libc::O_CLOEXEC | libc::O_NOATIME;
+        let fd = fanotify_init(flags | FAN_CLOEXEC | FAN_NONBLOCK, open_as as u32)?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+    }
+
+    pub fn mark(&self, flags: u32, mask: u64, path: &Path) -> io::Result<()> {
+        fanotify_mark(self.0.as_raw_fd(), flags, mask, libc::AT_FDCWD, path)
+    }
+
+    /// Reads whole events. An empty queue gives 0.
+    pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        match (&self.0).read(buffer) {
+            Err(e) if e.kind() == io::ErrorKind::WouldBlock => Ok(0),
+            result => result,
+        }
+    }
+
+    /// Reads at most two blocking events, each of which takes a descriptor.
+    pub fn read_held(&self) -> io::Result<Vec<Held>> {
+        let mut buffer = [0; 64];
+        let length = self.read(&mut buffer)?;
+        let held = decode::events(&buffer[..length]).map(|event| {
+            let event = event.ok().filter(|event| event.fd >= 0).ok_or(io::ErrorKind::InvalidData)?;
+            // SAFETY: the read above made this descriptor for us, and this is its only use.
+            let file = unsafe { File::from_raw_fd(event.fd) };
+            Ok(Held { file, mask: event.mask, thread: event.pid, range: event.range })
+        });
+        held.collect()
+    }
+
+    /// Lets the event that came with descriptor number `fd` go on.
+    pub fn allow(&self, fd: i32) -> io::Result<()> {
+        (&self.0).write_all([fd.to_ne_bytes(), FAN_ALLOW.to_ne_bytes()].as_flattened())
+    }
+}
+
+impl AsFd for Group {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+const HANDLE_HEADER: usize = 8;
+const HANDLE_MAX: usize = 128;
+
+/// Room for any `struct file_handle`.
+#[repr(C, align(8))]
+struct HandleBuffer([u8; HANDLE_HEADER + HANDLE_MAX]);
+
+impl HandleBuffer {
+    fn with_length(length: usize) -> Self {
+        let mut buffer = Self([0; HANDLE_HEADER + HANDLE_MAX]);
+        buffer.0[..4].copy_from_slice(&(length.min(HANDLE_MAX) as u32).to_ne_bytes());
+        buffer
+    }
+}
+
+/// The handle of `path` itself, as events give it: a whole `struct file_handle`.
+pub fn handle(path: &Path) -> io::Result<Vec<u8>> {
+    const AT_HANDLE_FID: i32 = 0x200;
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    let ask = |flags: i32| {
+        let (mut buffer, mut mount) = (HandleBuffer::with_length(HANDLE_MAX), 0_i32);
+        let handle = buffer.0.as_mut_ptr();
+        // SAFETY: the path ends in NUL, and the buffer's first field tells the kernel how much room follows.
+        checked(unsafe {
+            libc::syscall(libc::SYS_name_to_handle_at, libc::AT_FDCWD, path.as_ptr(), handle, &raw mut mount, flags)
+        })?;
+        let length = u32::from_ne_bytes([buffer.0[0], buffer.0[1], buffer.0[2], buffer.0[3]]) as usize;
+        Ok(buffer.0[..HANDLE_HEADER + length.min(HANDLE_MAX)].to_vec())
+    };
+    // Kernels before 6.5 do not know the flag.
+    ask(AT_HANDLE_FID).or_else(|e: io::Error| if e.raw_os_error() == Some(libc::EINVAL) { ask(0) } else { Err(e) })
+}
+
+/// Finds a handle's file on the mount that `mount` lies on, without opening it.
+pub fn locate(mount: &File, handle: &[u8]) -> io::Result<OwnedFd> {
+    let length = handle.len().checked_sub(HANDLE_HEADER).filter(|length| *length <= HANDLE_MAX);
+    let mut buffer = HandleBuffer::with_length(length.ok_or(io::ErrorKind::InvalidInput)?);
+    buffer.0[4..handle.len()].copy_from_slice(&handle[4..]);
+    let flags = libc::O_PATH | libc::O_CLOEXEC;
+    // SAFETY: the length in the buffer is at most its room, and the result is a new descriptor that nothing owns.
+    unsafe {
+        let fd = checked(libc::syscall(libc::SYS_open_by_handle_at, mount.as_raw_fd(), buffer.0.as_ptr(), flags))?;
+        Ok(OwnedFd::from_raw_fd(fd as i32))
+    }
+}
+
+/// Receives one descriptor over a socket.
+pub fn receive_descriptor(socket: &impl AsRawFd) -> io::Result<OwnedFd> {
+    use nix::sys::socket::{ControlMessageOwned::ScmRights, MsgFlags, recvmsg};
+    let (mut byte, mut space) = ([0], nix::cmsg_space!([i32; 1]));
+    let mut data = [io::IoSliceMut::new(&mut byte)];
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+    match message.cmsgs()?.next() {
+        // SAFETY: the kernel made this descriptor for us, and this is its only use.
+        Some(ScmRights(fds)) if fds.len() == 1 => Ok(unsafe { OwnedFd::from_raw_fd(fds[0]) }),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}

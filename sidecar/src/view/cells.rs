@@ -1,0 +1,120 @@
+//! The words for each part of an inspection.
+
+use std::{fmt::Write, path::Path};
+
+use sidelight_profile::{
+    event::KERNEL,
+    inspect::{FileRow, Inspection, Observed, Reported, Supplied, Telemetry},
+    vocabulary::{Access, Delivery, Level, Timing, Trigger, Verdict},
+};
+
+use super::text::plural;
+
+/// The worker's own words are cut to this many characters. The JSON has them whole.
+const LONGEST_QUOTE: usize = 120;
+const MOST_PARTS: usize = 6;
+
+/// A path from the working folder, with bytes that are not UTF-8 as escapes.
+pub fn short(path: &Path, inspection: &Inspection) -> String {
+    let path = path.strip_prefix(&*inspection.working_folder).unwrap_or(path);
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+    }
+    if text.is_empty() { ".".to_owned() } else { text }
+}
+
+pub fn counts(inspection: &Inspection) -> String {
+    Level::ALL.iter().map(|level| plural(inspection.count(*level), level.as_str())).collect::<Vec<_>>().join(", ")
+}
+
+pub fn latest_access(file: &FileRow) -> Option<Access> {
+    file.observed.iter().rfind(|seen| seen.source == KERNEL).map(|seen| seen.access)
+}
+
+pub fn telemetry(telemetry: &Telemetry) -> String {
+    let mut text = format!("{} coverage {}", telemetry.source, telemetry.coverage);
+    text.extend(telemetry.attribution.map(|attribution| format!(", attribution {attribution}")));
+    if !telemetry.reasons.is_empty() {
+        text += &format!(" ({})", telemetry.reasons.join(", "));
+    }
+    if !telemetry.details.is_empty() {
+        text += &format!(": {}", telemetry.details.join("; "));
+    }
+    text
+}
+
+fn quoted(text: &str) -> String {
+    let cut: String = text.chars().take(LONGEST_QUOTE).collect();
+    format!("\"{cut}{}\"", if cut.len() < text.len() { "…" } else { "" })
+}
+
+fn few(parts: impl Iterator<Item = String>) -> String {
+    let mut parts: Vec<String> = parts.take(MOST_PARTS + 1).collect();
+    if let Some(last) = parts.get_mut(MOST_PARTS) {
+        *last = "…".to_owned();
+    }
+    parts.join(", ")
+}
+
+fn spans(ranges: &[[u64; 2]]) -> String {
+    if ranges.is_empty() { "none".to_owned() } else { few(ranges.iter().map(|[from, to]| format!("{from}-{to}"))) }
+}
+
+pub fn supplied(supplied: &Supplied) -> Vec<String> {
+    let mut lines = vec![format!("{}, handoff {}", supplied.role, supplied.handoff)];
+    lines.extend((supplied.delivery != Delivery::Path).then(|| supplied.delivery.to_string()));
+    lines.extend((supplied.timing == Timing::Retrospective).then(|| supplied.timing.to_string()));
+    lines
+}
+
+/// `several` says whether the task has more than one run.
+pub fn observed(seen: &Observed, several: bool) -> Vec<String> {
+    let mut first = if several { format!("run {}: ", seen.run) } else { String::new() };
+    if seen.source != KERNEL {
+        first += &format!("{}: ", seen.source);
+    }
+    first += seen.access.as_str();
+    first.extend(seen.reason.as_ref().map(|reason| format!(" ({reason})")));
+    if !seen.programs.is_empty() {
+        first += &format!(" by {}", few(seen.programs.iter().cloned()));
+    }
+    let mut lines = vec![first];
+    lines.extend(seen.written.then(|| "written".to_owned()));
+    lines.extend(seen.byte_ranges.as_ref().map(|ranges| format!("bytes {}", spans(ranges))));
+    lines.extend(seen.lines.as_ref().map(|ranges| format!("lines {}", spans(ranges))));
+    for check in &seen.hash_checks {
+        let when = match check.trigger {
+            Trigger::Open => "at open",
+            Trigger::WorkerRequest => "on request",
+            Trigger::Return => "at return",
+        };
+        let line = format!("hash {when}: {}", check.result);
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+/// `several` says whether the task has more than one report.
+pub fn reported(reported: &Reported, several: bool) -> Vec<String> {
+    let claim = &reported.claim;
+    let mut first =
+        if several { format!("report {}: {}", reported.report, claim.scope) } else { claim.scope.to_string() };
+    first.extend(claim.origin.map(|origin| format!(", {origin}")));
+    let mut lines = vec![first];
+    let sections = claim.sections.iter().filter_map(|section| {
+        section.lines.map(|[from, to]| format!("lines {from}-{to}")).or_else(|| section.heading.as_deref().map(quoted))
+    });
+    lines.extend(Some(few(sections)).filter(|sections| !sections.is_empty()));
+    for (label, words) in [("via ", &claim.via), ("prior ", &claim.prior), ("", &claim.reason)] {
+        lines.extend(words.as_deref().map(|words| format!("{label}{}", quoted(words))));
+    }
+    lines.push(match reported.verdict {
+        Verdict::Unchecked => "-> unchecked".to_owned(),
+        verdict => format!("-> {verdict} ({})", reported.basis),
+    });
+    lines
+}

@@ -1,0 +1,182 @@
+//! An inspection as a table of at most 100 columns: the findings first, then the three records side by side.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+use sidelight_profile::{
+    inspect::{FileRow, Finding, Inspection},
+    vocabulary::Timing,
+};
+
+use super::{
+    cells::{self, short},
+    text::{self, Palette, hanging, plural},
+};
+
+/// Without `--all`, more than this many are summed up.
+const MOST_OF_A_CODE: usize = 3;
+const MOST_FILES: usize = 12;
+const MOST_NAMED_FILES: usize = 30;
+
+const SUPPLIED: usize = 18;
+const OBSERVED: usize = 25;
+const REPORTED: usize = 30;
+const FILE: usize = text::WIDTH - SUPPLIED - OBSERVED - REPORTED - 8;
+
+pub struct Table<'a> {
+    pub inspection: &'a Inspection,
+    pub palette: Palette,
+    pub all: bool,
+}
+
+type Written = io::Result<()>;
+
+impl Table<'_> {
+    pub fn write(&self, out: &mut dyn Write) -> Written {
+        let inspection = self.inspection;
+        hanging(out, &self.palette.heading("Task "), &format!("{}: {}", inspection.task, cells::counts(inspection)))?;
+        self.findings(out)?;
+        self.history(out)?;
+        self.files(out)?;
+        writeln!(out, "\nThis record is unsigned, and a report is the worker's claim. An open is not reading.")
+    }
+
+    fn heading(&self, out: &mut dyn Write, title: &str) -> Written {
+        writeln!(out, "\n{}", self.palette.heading(title))
+    }
+
+    fn findings(&self, out: &mut dyn Write) -> Written {
+        self.heading(out, "Findings")?;
+        if self.inspection.findings.is_empty() {
+            writeln!(out, "  none")?;
+        }
+        for group in self.inspection.findings.chunk_by(|a, b| (a.level, a.code) == (b.level, b.code)) {
+            let shown = if self.all || group.len() <= MOST_OF_A_CODE + 1 { group.len() } else { MOST_OF_A_CODE };
+            group.iter().take(shown).try_for_each(|finding| self.finding(out, finding))?;
+            if let Some(next) = group.get(shown) {
+                writeln!(out, "{:11}and {} more {}; --all lists them", "", group.len() - shown, next.code)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finding(&self, out: &mut dyn Write, finding: &Finding) -> Written {
+        let mut subject = finding.code.to_owned();
+        subject.extend(finding.path.as_ref().map(|path| format!("  {}", short(path, self.inspection))));
+        subject.extend(finding.run.filter(|_| self.inspection.runs.len() > 1).map(|run| format!("  (run {run})")));
+        hanging(out, &format!("  {}  ", self.palette.level(finding.level, &format!("{:7}", finding.level))), &subject)?;
+        hanging(out, &" ".repeat(11), &finding.message)
+    }
+
+    fn history(&self, out: &mut dyn Write) -> Written {
+        let inspection = self.inspection;
+        self.heading(out, "Handoffs")?;
+        for handoff in &inspection.handoffs {
+            let (when, files) = (text::time(handoff.recorded_at), plural(handoff.files, "file"));
+            let mut line = format!("{:12}  {when}  {}", handoff.kind, handoff.timing);
+            line.extend((handoff.timing == Timing::Contemporaneous).then(|| format!(" ({})", handoff.timing_basis)));
+            line += &format!(", {files}{}", if handoff.permitted { "" } else { ", not permitted" });
+            line.extend(handoff.reason.as_ref().map(|reason| format!(": {reason}")));
+            hanging(out, &format!("  {}  ", handoff.number), &line)?;
+        }
+        self.heading(out, "Runs")?;
+        for run in &inspection.runs {
+            let mut line =
+                format!("worker {}, {}", run.worker, run.outcome.as_ref().map_or("no return".into(), text::outcome));
+            let outcome = run.outcome.as_ref();
+            line.extend(outcome.and_then(|outcome| outcome.error.as_ref()).map(|error| format!(" ({error})")));
+            line.extend(
+                outcome.and_then(|outcome| outcome.left_running).map(|count| format!(", {count} left running")),
+            );
+            line.extend(run.telemetry.iter().map(|telemetry| format!("; {}", cells::telemetry(telemetry))));
+            hanging(out, &format!("  {}  ", run.number), &line)?;
+        }
+        let children: Vec<_> = inspection.children.iter().map(ToString::to_string).collect();
+        for (title, tasks) in
+            [("Parent", inspection.parent.as_ref().map(ToString::to_string)), ("Children", Some(children.join(", ")))]
+        {
+            if let Some(tasks) = tasks.filter(|tasks| !tasks.is_empty()) {
+                self.heading(out, title)?;
+                hanging(out, "  ", &tasks)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&self, out: &mut dyn Write) -> Written {
+        let inspection = self.inspection;
+        writeln!(out)?;
+        hanging(out, &self.palette.heading("Files "), &format!("in {}", inspection.working_folder.display()))?;
+        if inspection.files.is_empty() {
+            return writeln!(out, "  none");
+        }
+        let titles = format!("  {:FILE$}  {:SUPPLIED$}  {:OBSERVED$}  REPORTED", "FILE", "SUPPLIED", "OBSERVED");
+        writeln!(out, "{}", self.palette.heading(&titles))?;
+        let everything = self.all || inspection.files.len() <= MOST_FILES;
+        let mut named = 0;
+        let (shown, rest): (Vec<&FileRow>, Vec<&FileRow>) = inspection.files.iter().partition(|file| {
+            let is_named = file.supplied.iter().any(|s| !s.member) || file.reported.iter().any(|r| r.folder.is_none());
+            named += usize::from(is_named);
+            everything || (is_named && named <= MOST_NAMED_FILES)
+        });
+        shown.iter().try_for_each(|file| self.file(out, file))?;
+        self.sum_up(out, &rest)
+    }
+
+    fn file(&self, out: &mut dyn Write, file: &FileRow) -> Written {
+        let (runs, reports) = (self.inspection.runs.len() > 1, self.inspection.reports.len() > 1);
+        row(
+            out,
+            [
+                vec![short(&file.path, self.inspection)],
+                file.supplied.iter().flat_map(cells::supplied).collect(),
+                file.observed.iter().flat_map(|seen| cells::observed(seen, runs)).collect(),
+                file.reported.iter().flat_map(|claim| cells::reported(claim, reports)).collect(),
+            ],
+        )
+    }
+
+    /// One row for each way in which the three records speak of the files that have no row.
+    fn sum_up(&self, out: &mut dyn Write, files: &[&FileRow]) -> Written {
+        let mut kinds = BTreeMap::new();
+        for file in files {
+            let claim = file.reported.last().map(|last| (last.claim.scope, last.verdict));
+            *kinds.entry((file.supplied.is_empty(), cells::latest_access(file), claim)).or_insert(0) += 1;
+        }
+        for ((unsupplied, access, claim), count) in kinds {
+            row(
+                out,
+                [
+                    vec![plural(count, "other file")],
+                    (!unsupplied).then(|| "supplied".to_owned()).into_iter().collect(),
+                    access.iter().map(ToString::to_string).collect(),
+                    claim.iter().map(|(scope, verdict)| format!("{scope} -> {verdict}")).collect(),
+                ],
+            )?;
+        }
+        if files.is_empty() { Ok(()) } else { writeln!(out, "  --all gives each file a row.") }
+    }
+}
+
+fn row(out: &mut dyn Write, mut cells: [Vec<String>; 4]) -> Written {
+    let widths = [FILE, SUPPLIED, OBSERVED, REPORTED];
+    // A name that is too long for its column gets a line of its own, so that it can still be searched for.
+    if let Some(name) = cells[0].first_mut().filter(|name| text::width(&text::printable(name)) > FILE) {
+        hanging(out, "  ", &std::mem::take(name))?;
+    }
+    let columns = cells.iter().zip(widths).map(|(cell, width)| match &cell[..] {
+        [] => vec!["-".to_owned()],
+        lines => lines.iter().flat_map(|line| text::wrap(line, width)).collect(),
+    });
+    let columns: Vec<Vec<String>> = columns.collect();
+    for number in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
+        let parts = columns.iter().zip(widths).map(|(column, width)| {
+            let part = column.get(number).map_or("", String::as_str);
+            format!("  {part}{}", " ".repeat(width.saturating_sub(text::width(part))))
+        });
+        writeln!(out, "{}", parts.collect::<String>().trim_end())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! Everything that is settled before a worker starts: its task, its handoff, and where it reports.
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use sidelight_profile::{
+    TaskId,
+    folder::{TaskFolder, Writer},
+    record::{Handoff, Launch, Task},
+    vocabulary::{Kind, Timing, TimingBasis},
+};
+use tempfile::TempDir;
+
+use super::Inheritance;
+use crate::{
+    cli::RunArgs,
+    control::{Prepared, enclosing::Enclosing},
+    dispatch,
+    live::Claim,
+    store::{Store, envelope},
+    view::text,
+};
+
+/// The files that agent hosts load as instructions without being asked.
+const INSTRUCTION_NAMES: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".claude/rules/"];
+
+pub struct Plan {
+    pub task: Task,
+    pub folder: TaskFolder,
+    pub handoff: Handoff,
+    pub watch: Vec<PathBuf>,
+    pub claim: Claim,
+    pub report_folder: TempDir,
+}
+
+impl Plan {
+    /// Checks the request and seals its files. Nothing is stored yet, except a handoff that the task forbids.
+    pub fn make(args: &RunArgs, store: &Store, inheritance: &Inheritance, enclosing: &mut Enclosing) -> Result<Self> {
+        let (id, kind): (TaskId, _) = match (&args.resume, &args.reassign) {
+            (Some(id), _) => (id.parse()?, Kind::FollowUp),
+            (_, Some(id)) => (id.parse()?, Kind::Reassignment),
+            _ => (store.new_id(args.id.as_deref())?, Kind::Dispatch),
+        };
+        let folder = if kind == Kind::Dispatch { store.folder(&id) } else { store.open(&id)? };
+        let report_folder = report_folder(store)?;
+        let claim = Claim::take(store, &id, &report_in(&report_folder))?;
+        let mut handoff = Handoff::new(envelope(&id), kind, Timing::Contemporaneous, TimingBasis::Enforced);
+        (handoff.number, handoff.reason) = (1, args.reason.clone());
+        let (task, earlier) = match kind {
+            Kind::Dispatch => (dispatch::new_task(&id, &args.permits, enclosing)?, Vec::new()),
+            _ => (folder.task()?, folder.handoffs()?),
+        };
+        if let Some(last) = earlier.last() {
+            if folder.latest_run()?.1.is_none() && !dispatch::is_wrapped(&earlier) {
+                bail!("task {id} has not returned; record that first, with `sidelight end {id}`");
+            }
+            (handoff.number, handoff.run, handoff.worker) = (last.number.saturating_add(1), last.run, last.worker);
+            handoff.permitted = if kind == Kind::FollowUp { task.permits_follow_up } else { task.permits_reassignment };
+        }
+
+        let watch = watched_folders(&args.watch, &earlier)?;
+        let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut launch = Launch::new(command, watch.iter().map(Into::into).collect());
+        launch.instruction_names = INSTRUCTION_NAMES.map(String::from).into();
+        handoff.launch = Some(launch).filter(|_| handoff.permitted);
+        let mut order = dispatch::order(&args.supply, store, &mut handoff)?;
+        order.standard_input = inheritance.standard_input();
+        if handoff.permitted {
+            order.carry(&earlier);
+        }
+        enclosing.seal(&order, None)?.into_handoff(&mut handoff);
+        if !handoff.permitted {
+            folder.lock()?.add_handoff(&mut handoff)?;
+            bail!("task {id} does not permit a {kind}; the attempt is recorded as handoff {}", handoff.number);
+        }
+        if kind != Kind::Dispatch {
+            handoff.run = handoff.run.saturating_add(1);
+            handoff.worker = handoff.worker.saturating_add(u32::from(kind == Kind::Reassignment));
+        }
+        for path in handoff.not_carried.iter().filter(|_| !args.quiet) {
+            text::say(&format!("{} was supplied before, and cannot be sealed again", path.display()));
+        }
+        Ok(Self { task, folder, handoff, watch, claim, report_folder })
+    }
+
+    /// Stores the handoff and the start of its stream, with the task if that is new.
+    pub fn commit(&mut self, store: &Store, watch: &Prepared, enclosing: &Enclosing) -> Result<()> {
+        if self.handoff.kind == Kind::Dispatch {
+            return dispatch::create(store, &self.task, &mut self.handoff, watch, enclosing);
+        }
+        let writer = self.folder.lock()?;
+        // The observer has been told the number already.
+        if writer.next_handoff()? != self.handoff.number {
+            bail!("task {} got another handoff meanwhile; try again", self.task.envelope.task);
+        }
+        dispatch::open_run(&writer, &mut self.handoff, watch).with_context(|| store.unwritable())
+    }
+
+    /// The handoffs of this run. The first moves out of the plan, since a folder's manifest can be large.
+    pub fn handoffs(&mut self, writer: &Writer) -> Result<Vec<Handoff>> {
+        let folders = std::mem::take(&mut self.handoff.folders);
+        let mut first = self.handoff.clone();
+        first.folders = folders;
+        let later = (first.number + 1..writer.next_handoff()?).map(|number| Ok(self.folder.handoff(number)?));
+        [Ok(first)].into_iter().chain(later).collect()
+    }
+
+    pub fn report_path(&self) -> PathBuf {
+        report_in(&self.report_folder)
+    }
+
+    /// Leaves a report that could not be stored where it is, and says where.
+    pub fn spare_report(&mut self) {
+        let (path, id) = (self.report_path(), &self.task.envelope.task);
+        if path.symlink_metadata().is_ok() {
+            text::say(&format!(
+                "the report is kept; hand it in with `sidelight report --task {id} {}`",
+                path.display()
+            ));
+            self.report_folder.disable_cleanup(true);
+        }
+    }
+}
+
+fn report_in(folder: &TempDir) -> PathBuf {
+    folder.path().join("report.json")
+}
+
+/// A private folder outside the store.
+fn report_folder(store: &Store) -> Result<TempDir> {
+    let make = |parent: &Path| {
+        let parent = Some(parent.canonicalize().ok()?).filter(|parent| !parent.starts_with(store.path()))?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("sidelight-").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent).ok()
+    };
+    let made = [&*std::env::temp_dir(), "/tmp".as_ref(), "/dev/shm".as_ref()].into_iter().find_map(make);
+    made.context("cannot make a folder for the worker's report; set TMPDIR to one that can be written")
+}
+
+/// The real paths of the folders to watch, with none inside another.
+fn watched_folders(asked: &[PathBuf], earlier: &[Handoff]) -> Result<Vec<PathBuf>> {
+    let real = |path: &PathBuf| {
+        let found = path.canonicalize().map_err(anyhow::Error::from);
+        let folder = found.and_then(|real| Some(real).filter(|real| real.is_dir()).context("it is not a folder"));
+        folder.with_context(|| format!("cannot watch {}", path.display()))
+    };
+    let mut folders = asked.iter().map(real).collect::<Result<Vec<_>>>()?;
+    if folders.is_empty() {
+        let before = earlier.iter().rev().find_map(|handoff| handoff.launch.as_ref());
+        folders
+            .extend(before.iter().flat_map(|launch| &launch.watch).filter_map(|path| real(&path.to_path_buf()).ok()));
+        folders.push(dispatch::working_folder()?);
+    }
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    Ok(folders)
+}

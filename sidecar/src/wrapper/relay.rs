@@ -1,0 +1,110 @@
+//! Stands in for the worker: passes signals on, stops when it stops, and ends as it ended.
+
+use std::{fs::File, os::unix::process::ExitStatusExt, process::ExitStatus};
+
+use anyhow::{Context, Result};
+use nix::{
+    sys::{
+        resource::{Resource, setrlimit},
+        signal::SigSet,
+    },
+    unistd::{Pid, getpgid, getpgrp, getpid, tcgetpgrp, tcsetpgrp},
+};
+
+use super::witness::Witness;
+use crate::sys::{process, signals};
+
+/// These come of what the wrapper itself does.
+const OWN: [i32; 3] = [libc::SIGCHLD, libc::SIGPIPE, libc::SIGXFSZ];
+
+pub struct Relay {
+    /// The process to wait for, and the one to signal. They differ under `--sudo`.
+    child: Pid,
+    target: Pid,
+    witness: Witness,
+    /// The terminal, if the wrapper's group had it at the start.
+    terminal: Option<File>,
+}
+
+impl Relay {
+    /// Every signal must be blocked.
+    pub fn new(child: Pid, target: Pid) -> Result<Self> {
+        let witness = Witness::start(child).context("cannot start a process")?;
+        let terminal = File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
+        Ok(Self { child, target, witness, terminal })
+    }
+
+    /// Relays until the child has ended.
+    pub fn wait(mut self) -> ExitStatus {
+        loop {
+            while let Some((pid, status)) = process::reap() {
+                match status.stopped_signal() {
+                    _ if pid != self.child => {}
+                    Some(signal) => self.stop(signal),
+                    None => return self.leave(status),
+                }
+            }
+            match signals::wait(&SigSet::all()) {
+                Some(signal) if !OWN.contains(&signal) => self.pass_on(signal),
+                _ => {}
+            }
+        }
+    }
+
+    fn pass_on(&mut self, signal: i32) {
+        let in_our_group = getpgid(Some(self.target)) == Ok(getpgrp());
+        // Bare, a worker that leads its group could not have left it, and would still get what is sent there.
+        let has_it = self.witness.got(signal) && (in_our_group || (getpgrp() != getpid() && self.child == self.target));
+        if !has_it {
+            drop(signals::send(self.target, signal));
+        }
+        if !has_it && signal == libc::SIGCONT && self.child != self.target {
+            drop(signals::send(self.child, signal));
+        }
+    }
+
+    fn stop(&mut self, signal: i32) {
+        // The worker may have stopped before we took our own copy of the signal, which is spent now.
+        for stop in [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU] {
+            if signals::take_pending(stop) {
+                self.witness.got(stop);
+            }
+        }
+        self.witness.expect_stop();
+        take_default_action(signal);
+    }
+
+    fn leave(self, status: ExitStatus) -> ExitStatus {
+        // A shell in the worker's PID namespace cannot name our group, so it cannot give the terminal back.
+        if let Some(terminal) = &self.terminal
+            && tcgetpgrp(terminal).is_ok_and(|group| group == self.child)
+        {
+            let _ = tcsetpgrp(terminal, getpgrp());
+        }
+        if signals::send(self.witness.pid(), libc::SIGKILL).is_ok() {
+            let _ = nix::sys::wait::waitpid(self.witness.pid(), None);
+        }
+        status
+    }
+}
+
+/// Lets `signal` do to the wrapper what it did to the worker.
+fn take_default_action(signal: i32) {
+    let only = signals::set_of(&[signal]);
+    signals::set_ignored(signal, false);
+    drop(signals::send(getpid(), signal));
+    let _ = only.thread_unblock();
+    let _ = only.thread_block();
+}
+
+/// Ends this process as `status` says that the worker ended.
+pub fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        // The core that matters is the worker's, and ours could overwrite it.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_dumpable(false);
+        take_default_action(signal);
+    }
+    std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+}
