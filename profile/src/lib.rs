@@ -13,6 +13,7 @@ pub mod limits;
 mod path;
 pub mod record;
 pub mod report;
+pub mod schema;
 pub mod text;
 pub mod vocabulary;
 

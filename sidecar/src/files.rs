@@ -5,6 +5,8 @@ use std::{
     io::{self, Read},
     os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     path::Path,
+    thread,
+    time::{Duration, UNIX_EPOCH},
 };
 
 pub fn require_regular(metadata: &Metadata) -> io::Result<()> {
@@ -58,6 +60,18 @@ pub fn stamp(file: &Metadata) -> String {
     let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(|time| time as u64);
     let parts = [[file.dev(), file.ino(), file.size(), 0], times].map(|part| part.map(u64::to_le_bytes));
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(parts.as_flattened().as_flattened()))
+}
+
+/// A file's stamp, once any further write is sure to change it. A filesystem that counts whole seconds gives none.
+pub fn settled_stamp(file: &Metadata) -> Option<String> {
+    // Before Linux 6.13, two writes within one tick of the kernel's clock get the same time.
+    const TICK: Duration = Duration::from_millis(10);
+    let nanoseconds = u32::try_from(file.ctime_nsec()).ok().filter(|nanoseconds| *nanoseconds > 0)?;
+    let changed = UNIX_EPOCH.checked_add(Duration::new(file.ctime().try_into().ok()?, nanoseconds))?;
+    if let Some(rest) = changed.elapsed().ok().and_then(|age| TICK.checked_sub(age)) {
+        thread::sleep(rest);
+    }
+    Some(stamp(file))
 }
 
 /// What tells one file from another, whatever its names.

@@ -19,7 +19,7 @@ use crate::{
     control::{Client, Reply, Request, enclosing::Enclosing},
     dispatch, files, live,
     seal::recheck,
-    store::{Store, TASK_VARIABLE, real_path, variable},
+    store::{Store, TASK_VARIABLE, variable},
     view::text,
 };
 
@@ -29,7 +29,7 @@ fn own_task(flag: Option<String>) -> Result<TaskId> {
 }
 
 pub fn hash_verify(path: &Path, task: Option<String>, store: &Store) -> Result<ExitCode> {
-    let HashVerify { check, .. } = request_hash(store, &own_task(task)?, &real_path(&std::path::absolute(path)?))?;
+    let HashVerify { check, .. } = request_hash(store, &own_task(task)?, &std::path::absolute(path)?)?;
     let digest = check.digest.map_or_else(|| "-".to_owned(), |digest| digest.to_string());
     text::print(|out| writeln!(out, "{digest}  {}  {}", check.result, text::printable(&path.to_string_lossy())))?;
     Ok(if check.result == HashResult::Match { ExitCode::SUCCESS } else { ExitCode::FAILURE })

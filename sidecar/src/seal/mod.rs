@@ -65,7 +65,7 @@ impl Supply {
     /// Whether another process, which may have other mounts, sealed the files that this one sees.
     pub fn is_as_seen_from_here(&self) -> bool {
         let samples = self.folders.iter().filter_map(|folder| folder.manifest.first());
-        let same = |file: &Sealed| fs::metadata(&*file.path).is_ok_and(|now| Some(files::stamp(&now)) == file.stamp);
+        let same = |file: &Sealed| fs::metadata(&*file.path).is_ok_and(|now| files::settled_stamp(&now) == file.stamp);
         self.items.iter().map(|item| &item.file).chain(samples).all(same)
     }
 
@@ -176,7 +176,7 @@ impl Order {
         let longest_inline = self.prompts.iter().map(|prompt| prompt.len() as u64 * 4).max().unwrap_or(0);
         let may_be_inline = (SHORTEST_INLINE..=longest_inline).contains(&metadata.len());
         let mut copy = self.keep_in.as_deref().map(tempfile::NamedTempFile::new_in).transpose()?;
-        let mut bytes = Vec::new();
+        let (mut bytes, stamp) = (Vec::new(), files::settled_stamp(&metadata));
         progress.expect(metadata.len());
         let measure = hash::measure(&file, buffer, |piece| {
             progress.advance(piece.len());
@@ -193,7 +193,7 @@ impl Order {
             copy.persist(folder.join(measure.digest.hex()))?;
         }
         let mut sealed = Sealed::new(path.into(), measure.digest, measure.size, measure.lines);
-        (sealed.linked, sealed.stamp) = (metadata.nlink() > 1, Some(files::stamp(&metadata)));
+        (sealed.linked, sealed.stamp) = (metadata.nlink() > 1, stamp);
         sealed.delivery = self.delivery(wanted, &metadata, may_be_inline.then_some(&bytes));
         Ok((sealed, bytes))
     }

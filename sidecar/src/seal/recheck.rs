@@ -1,6 +1,6 @@
 //! Hashes sealed files again, and compares.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{collections::HashMap, ffi::OsStr, fs, path::Path};
 
 use anyhow::{Context, Result};
 use sidelight_profile::{
@@ -10,21 +10,20 @@ use sidelight_profile::{
 };
 
 use super::{hash, progress::Progress};
-use crate::{files, parallel};
-
-/// On a kernel with a coarse clock, a write just after sealing can leave a file's times as they were.
-/// So a named file up to this size is hashed at the return whatever it looks like.
-const ALWAYS_HASHED: u64 = 1 << 20;
+use crate::{files, parallel, store::real_path};
 
 fn contemporaneous(handoffs: &[Handoff]) -> impl DoubleEndedIterator<Item = &Handoff> {
     handoffs.iter().filter(|handoff| handoff.timing == Timing::Contemporaneous)
 }
 
-/// The latest sealed version of the file whose real path is `path`.
+/// The latest sealed version of the file that the absolute `path` names, or named when it was sealed.
 pub fn find<'a>(handoffs: &'a [Handoff], path: &Path) -> Result<&'a Sealed> {
-    let found = contemporaneous(handoffs).rev().find_map(|handoff| {
-        let by_given = || handoff.items.iter().find(|item| item.given.as_deref() == Some(path)).map(|item| &item.file);
-        handoff.files().find(|file| *file.path == *path).or_else(by_given)
+    let in_real_folder = path.parent().zip(path.file_name()).map(|(folder, name)| real_path(folder).join(name));
+    let found = in_real_folder.into_iter().chain([real_path(path)]).find_map(|path| {
+        contemporaneous(handoffs).rev().find_map(|handoff| {
+            let by_given = || handoff.items.iter().find(|item| item.given.as_deref() == Some(&path));
+            handoff.files().find(|file| *file.path == *path).or_else(|| Some(&by_given()?.file))
+        })
     });
     found.with_context(|| format!("{} was not supplied to this task, so it has no sealed digest", path.display()))
 }
@@ -37,18 +36,13 @@ pub fn on_request(sealed: &Sealed) -> HashVerify {
 
 /// A check for each supplied file that looks changed.
 pub fn at_return(handoffs: &[Handoff]) -> Vec<HashVerify> {
-    let mut latest: HashMap<&Path, (&Sealed, bool)> = HashMap::new();
-    for handoff in contemporaneous(handoffs) {
-        latest.extend(handoff.files().map(|file| (&*file.path, (file, false))));
-        latest
-            .extend(handoff.items.iter().map(|item| (&*item.file.path, (&item.file, item.file.size <= ALWAYS_HASHED))));
-    }
+    let files = contemporaneous(handoffs).flat_map(Handoff::files);
+    let latest: HashMap<&OsStr, &Sealed> = files.map(|file| (file.path.as_os_str(), file)).collect();
     let mut latest: Vec<_> = latest.into_values().collect();
-    latest.sort_unstable_by_key(|(file, _)| file.path.as_os_str());
+    latest.sort_unstable_by_key(|file| file.path.as_os_str());
     let progress = Progress::new();
-    let checks = parallel::map(&latest, |&(sealed, always), buffer| {
-        let looks_same = fs::symlink_metadata(&*sealed.path).is_ok_and(|now| Some(files::stamp(&now)) == sealed.stamp);
-        if looks_same && !always {
+    let checks = parallel::map(&latest, |sealed, buffer| {
+        if fs::symlink_metadata(&*sealed.path).is_ok_and(|now| Some(files::stamp(&now)) == sealed.stamp) {
             return None;
         }
         let found = files::open_regular(&sealed.path).and_then(|(file, metadata)| {
@@ -59,7 +53,7 @@ pub fn at_return(handoffs: &[Handoff]) -> Vec<HashVerify> {
             })
         });
         let check = HashCheck::new(Trigger::Return, found.ok().map(|measure| measure.digest), sealed.digest);
-        let news = !looks_same || check.result == HashResult::Mismatch;
+        let news = sealed.stamp.is_some() || check.result != HashResult::Match;
         news.then(|| Box::new(HashVerify::new(sealed.path.clone(), check)))
     });
     checks.into_iter().flatten().map(|check| *check).collect()

@@ -27,6 +27,18 @@ pub fn fork(child: impl FnOnce() -> i32) -> io::Result<Pid> {
     }
 }
 
+/// Goes on in a new process, while this one exits. There must be no other thread.
+#[cfg(fanotify)]
+pub fn leave_parent() -> io::Result<()> {
+    // SAFETY: with no other thread the child may do anything, and _exit only ends the parent.
+    unsafe {
+        if nix::unistd::fork()?.is_parent() {
+            libc::_exit(0);
+        }
+    }
+    Ok(())
+}
+
 /// The next child that has ended or stopped, without waiting.
 pub fn reap() -> Option<(Pid, ExitStatus)> {
     let mut status = 0;

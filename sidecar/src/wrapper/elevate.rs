@@ -13,6 +13,7 @@ use std::{
         unix::{
             fs::{OpenOptionsExt, PermissionsExt},
             net::{UnixListener, UnixStream},
+            process::CommandExt,
         },
     },
     path::Path,
@@ -89,16 +90,16 @@ pub fn through_sudo(inheritance: Inheritance) -> Result<ExitStatus> {
     let terminals = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
     let stream = |is_terminal| if is_terminal { Stdio::inherit() } else { Stdio::null() };
     signals::catch(libc::SIGCHLD);
+    nix::sys::prctl::set_child_subreaper(true)?;
     let mut sudo = Command::new("sudo");
+    // Naming a group avoids posix_spawn, which would leave glibc's own two signals ignored.
+    sudo.gid(unistd::getgid().as_raw());
     sudo.arg("--").arg(env::current_exe()?).arg(COMMAND).arg(&socket);
     let mut sudo = sudo.stdin(stream(terminals[0])).stdout(stream(terminals[1])).spawn().context("cannot run sudo")?;
     let line = accept(&listener, &mut sudo)?;
     drop(folder);
-    let second = getsockopt(&line, PeerCredentials)?;
-    ensure!(second.uid() == 0, "sudo did not give root");
+    ensure!(getsockopt(&line, PeerCredentials)?.uid() == 0, "sudo did not give root");
 
-    SigSet::all().thread_block()?;
-    let relay = Relay::new(Pid::from_raw(sudo.id() as i32), Pid::from_raw(second.pid()))?;
     let mask = umask(Mode::empty());
     umask(mask);
     let through_sudo = |fd: &RawFd| terminals.get(*fd as usize) == Some(&true);
@@ -122,8 +123,12 @@ pub fn through_sudo(inheritance: Inheritance) -> Result<ExitStatus> {
         sendmsg::<()>(line.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
     }
     // Until it has become the caller, we could not signal it.
-    wire.receive::<()>().context("the wrapper under sudo did not start")?;
+    let (second, left_sudo): (i32, bool) = wire.receive().context("the wrapper under sudo did not start")?;
+    let child = if left_sudo { sudo.wait().map(|_| second)? } else { sudo.id() as i32 };
+    SigSet::all().thread_block()?;
+    let relay = Relay::new(Pid::from_raw(child), Pid::from_raw(second))?;
     likeness.inheritance.release();
+    wire.send(&())?;
     Ok(relay.wait())
 }
 
@@ -178,7 +183,12 @@ pub fn take_over(socket: &Path) -> Result<Elevated> {
     unistd::fchdir(receive_descriptor(&line)?)?;
     let received = likeness.sent.iter().map(|_| lift(receive_descriptor(&line)?)).collect::<io::Result<Vec<_>>>()?;
     let (uid, gid) = (Uid::from_raw(first.uid()), Gid::from_raw(first.gid()));
-    if unistd::getsid(None)?.as_raw() != likeness.session {
+    let leave_sudo = unistd::getsid(None)?.as_raw() == likeness.session;
+    if leave_sudo {
+        // Sudo would pass on signals that the worker's group has had already. Once it exits, the first wrapper is
+        // our parent.
+        process::leave_parent()?;
+    } else {
         // Sudo made a terminal, for root. The worker must be able to open it by name.
         let streams =
             [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned());
@@ -195,6 +205,8 @@ pub fn take_over(socket: &Path) -> Result<Elevated> {
     }
     let identity =
         Identity::assume(Caller { uid, gid, groups: likeness.groups.into_iter().map(Gid::from_raw).collect() })?;
-    Wire::new(line.try_clone()?).send(&())?;
+    let mut wire = Wire::new(line.try_clone()?);
+    wire.send(&(unistd::getpid().as_raw(), leave_sudo))?;
+    wire.receive::<()>()?;
     Ok(Elevated { arguments: likeness.arguments, identity, inheritance: likeness.inheritance, first: First(line) })
 }

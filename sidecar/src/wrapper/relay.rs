@@ -29,7 +29,7 @@ pub struct Relay {
 impl Relay {
     /// Every signal must be blocked.
     pub fn new(child: Pid, target: Pid) -> Result<Self> {
-        let witness = Witness::start(child).context("cannot start a process")?;
+        let witness = Witness::start(target).context("cannot start a process")?;
         let terminal = File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
         Ok(Self { child, target, witness, terminal })
     }

@@ -198,9 +198,9 @@ impl Shared {
             match group.as_deref().map(|group| self.serve(group)) {
                 Some(Ok(())) => {}
                 Some(Err(e)) => {
-                    group = None;
                     locked(&self.state).news.iter().zip([e]).for_each(|(news, e)| drop(news.send(News::Closed(e))));
                     self.bell.ring();
+                    group = None;
                 }
                 None => thread::sleep(PULSE),
             }

@@ -31,6 +31,7 @@ use std::{
 
 use gate::Gate;
 use keys::{Key, KeySet};
+use nix::time::ClockId;
 use sidelight_profile::{
     StoredPath,
     event::{ByteRanges, Event, Gap, HashCheck, HashVerify, Mark, PathGap, Place},
@@ -122,7 +123,8 @@ pub struct Kernel {
     /// The gaps and path changes written so far.
     told: KeySet,
     pid: i32,
-    started: std::time::SystemTime,
+    /// Seconds and nanoseconds, by the clock that dates files.
+    started: (i64, i64),
 }
 
 impl Kernel {
@@ -156,7 +158,7 @@ impl Kernel {
             handoff: handoff.number,
             told: KeySet::default(),
             pid: nix::unistd::getpid().as_raw(),
-            started: std::time::SystemTime::now(),
+            started: ClockId::CLOCK_REALTIME_COARSE.now().map_or((0, 0), |now| (now.tv_sec() as _, now.tv_nsec() as _)),
         };
         // Supplied files come first, in case marks run out.
         kernel.watch_handoff(handoff, false, journal);

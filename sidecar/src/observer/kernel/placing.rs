@@ -193,9 +193,9 @@ impl Kernel {
             return self.open_by_another_name(path, inode, journal);
         }
         // Making or removing a link moves a file's ctime, and not its mtime.
-        let ctime = std::time::UNIX_EPOCH + std::time::Duration::from_secs(metadata.ctime().unsigned_abs() + 1);
-        let relinked = (metadata.ctime(), metadata.ctime_nsec()) != (metadata.mtime(), metadata.mtime_nsec());
-        if metadata.is_file() && relinked && ctime >= self.started {
+        let ctime = (metadata.ctime(), metadata.ctime_nsec());
+        let in_this_run = ctime >= (self.started.0, if ctime.1 == 0 { 0 } else { self.started.1 });
+        if metadata.is_file() && in_this_run && ctime != (metadata.mtime(), metadata.mtime_nsec()) {
             self.path_change(path, journal);
         }
     }

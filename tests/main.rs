@@ -1,0 +1,28 @@
+//! Black-box tests of the built binary, with real workers and real fanotify.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[macro_use]
+mod lab;
+
+#[cfg(fanotify)]
+mod attribution;
+mod bad_input;
+mod commands;
+#[cfg(fanotify)]
+mod faults;
+#[cfg(fanotify)]
+mod findings;
+#[cfg(fanotify)]
+mod hard_workers;
+mod integrity;
+#[cfg(fanotify)]
+mod ranges;
+#[cfg(fanotify)]
+mod real_work;
+mod scenario;
+#[cfg(fanotify)]
+mod sudo;
+mod table;
+mod transparency;
+#[cfg(fanotify)]
+mod unprivileged;

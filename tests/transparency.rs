@@ -1,0 +1,54 @@
+//! Each case of `workers/transparency.py`, bare and wrapped.
+
+use crate::lab::{Lab, User};
+
+fn compare(case: &str) {
+    needs!("python3", "bash");
+    let observe = |user, wrapper: &str| {
+        let lab = Lab::of(user);
+        lab.install("tests/workers/transparency.py");
+        lab.sh(&format!("transparency.py {case} {wrapper}"))
+    };
+    let (bare, run) = (observe(User::Tester, ""), "sidelight run --quiet --input A");
+    assert!(!bare.is_empty());
+    assert_eq!(observe(User::Tester, &format!("{run} --")), bare);
+    if cfg!(fanotify) {
+        needs!("root", "sudo");
+        assert_eq!(observe(User::Nobody, &format!("{run} --")), bare, "as an ordinary user");
+        assert_eq!(observe(User::Sudoer, &format!("{run} --sudo --")), bare, "with --sudo");
+    }
+}
+
+macro_rules! cases {
+    ($($case:ident)+) => {$(
+        #[test]
+        fn $case() {
+            compare(stringify!($case));
+        }
+    )+};
+}
+
+cases! {
+    exit_status
+    signals_arrive_once
+    one_sigint_for_one_ctrl_c
+    sigkill_kills_the_worker
+    ctrl_z_and_fg
+    a_worker_that_is_stopped_and_continued_alone
+    an_interactive_shell_and_the_window_size
+    masks_and_dispositions
+    open_descriptors
+    binary_input_and_output
+    a_closed_pipe_is_seen_at_once_from_both_ends
+    parallel_workers_get_different_pids
+    a_daemon_lives_on_and_holds_nothing_up
+}
+
+#[test]
+fn a_daemon_is_noted_in_the_record() {
+    for lab in [Lab::new(), Lab::ordinary()] {
+        let seen = lab.run("", "mkfifo ../go; setsid cat ../go <&- >/dev/null 2>&1 &");
+        lab.sh("echo >../go");
+        assert_eq!(seen.json["runs"][0]["return"]["left_running"], 1);
+    }
+}

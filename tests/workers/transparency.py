@@ -1,0 +1,186 @@
+#!/usr/bin/env python3
+"""Prints what a caller sees of a worker. Usage: transparency.py CASE [WRAPPER...]
+
+The test runs each case with no wrapper and with each kind, and compares the output.
+"""
+
+import fcntl
+import hashlib
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import sys
+import termios
+
+WRAPPER = sys.argv[2:]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+# Counts a signal until SIGRTMAX comes. The wrapper passes signals on in rising order, so a second copy comes first.
+COUNTER = """
+import signal, sys
+counted = int(sys.argv[1])
+signal.pthread_sigmask(signal.SIG_BLOCK, [counted, signal.SIGRTMAX])
+print("ready", flush=True)
+while signal.sigwait([counted, signal.SIGRTMAX]) == counted:
+    print("got", flush=True)
+print("end", flush=True)
+"""
+
+
+def start(*command, **options):
+    return subprocess.Popen([*WRAPPER, *command], **options)
+
+
+def shell(script, **options):
+    return start("sh", "-c", script, **options)
+
+
+class Terminal:
+    def __init__(self, *command):
+        self.seen = b""
+        self.pid, self.fd = pty.fork()
+        if self.pid == 0:
+            termios_size(0, 31, 97)
+            os.execvpe(command[0], command, {**os.environ, "PS1": "outer> ", "TERM": "dumb"})
+
+    def type(self, text):
+        os.write(self.fd, text.encode())
+
+    def expect(self, pattern):
+        """Reads up to the pattern, and gives what came before it and the match."""
+        while not (found := re.search(pattern.encode(), self.seen)):
+            self.seen += os.read(self.fd, 4096)
+        before, self.seen = self.seen[: found.start()], self.seen[found.end() :]
+        return before.decode(), found.group().decode()
+
+
+def termios_size(fd, rows, columns):
+    fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+
+def exit_status():
+    scripts = ["exit 0", "exit 7", "exit 255", "kill -TERM $$", "kill -KILL $$", "ulimit -c 0; kill -SEGV $$"]
+    print([shell(script).wait() for script in [*scripts, "kill -PIPE $$", "kill -40 $$"]])
+
+
+def count(number, send):
+    worker = start("python3", "-c", COUNTER, str(int(number)), start_new_session=True, **PIPES)
+    worker.stdout.readline()
+    send(worker.pid, number)
+    first = worker.stdout.readline()
+    worker.send_signal(signal.SIGRTMAX)
+    print(first, worker.stdout.read(), worker.wait())
+
+
+def signals_arrive_once():
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGRTMIN + 1):
+        count(number, os.kill)
+        count(number, os.killpg)
+
+
+def one_sigint_for_one_ctrl_c():
+    terminal = Terminal(*WRAPPER, "python3", "-c", COUNTER, "2")
+    terminal.expect("ready")
+    terminal.type("\x03")
+    terminal.expect("got")
+    os.kill(terminal.pid, signal.SIGRTMAX)
+    print("again" if "got" in terminal.expect("end")[0] else "once", os.waitpid(terminal.pid, 0)[1])
+
+
+def sigkill_kills_the_worker():
+    worker = shell("echo ready; exec sleep 1000", **PIPES)
+    worker.stdout.readline()
+    worker.kill()
+    print(worker.stdout.read(), worker.wait())
+
+
+def ctrl_z_and_fg():
+    terminal = Terminal("bash", "--norc", "-i")
+    terminal.type(" ".join(WRAPPER) + " sh -c 'echo re''ady; read line; echo \"<$line>\"; exit 3'\n")
+    terminal.expect("ready")
+    terminal.type("\x1a")
+    terminal.expect("(?s)Stopped.*outer> ")
+    terminal.type("echo stopped=$?; fg; echo ended=$?\n")
+    print(terminal.expect(r"stopped=\d+\s")[1].strip())
+    terminal.expect("exit 3")
+    terminal.type("hello\n")
+    print(terminal.expect("<h.*>")[1], terminal.expect(r"ended=\d+\s")[1].strip())
+
+
+def a_worker_that_is_stopped_and_continued_alone():
+    worker = shell(
+        "(until grep -q stopped /proc/$$/status; do :; done; sleep 0.2; kill -CONT $$) & kill -STOP $$; exit 4"
+    )
+    print(worker.wait())
+
+
+def an_interactive_shell_and_the_window_size():
+    after = 'echo "ba""ck"; read line; echo "<$line>"'
+    terminal = Terminal("sh", "-c", f'"$@"; {after}', "sh", *WRAPPER, "bash", "--norc", "-i")
+    terminal.expect("outer> ")
+    terminal.type("stty size; : >$(tty) && : </dev/tty && echo ow''n\n")
+    print(terminal.expect(r"\d\d \d\d")[1], terminal.expect("own")[1])
+    terminal.type("sh -c 'trap \"stty size; exit\" WINCH; echo re''ady; while :; do sleep 0.01; done'\n")
+    terminal.expect("ready")
+    termios_size(terminal.fd, 40, 120)
+    print(terminal.expect(r"40 \d\d\d")[1])
+    terminal.type("exit\n")
+    terminal.expect("back")
+    terminal.type("hello\n")
+    print(terminal.expect("<.*>")[1])
+
+
+def masks_and_dispositions():
+    def unusual():
+        for number in (signal.SIGPIPE, signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGRTMIN + 2])
+
+    for prepare in (None, unusual):
+        worker = start("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", preexec_fn=prepare, **PIPES)
+        print(worker.stdout.read(), worker.wait())
+
+
+def open_descriptors():
+    for redirections in ("", "5<A 9>>B", "<&-", "2>&-"):
+        command = ["sh", "-c", f'exec "$@" {redirections}', "sh", *WRAPPER, "sh", "-c", "ls /proc/$$/fd; :"]
+        print(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def binary_input_and_output():
+    data = bytes(range(256)) * 4096
+    print(hashlib.sha256(start("cat", **PIPES).communicate(data)[0]).hexdigest())
+
+
+def a_closed_pipe_is_seen_at_once_from_both_ends():
+    worker = start("yes", **PIPES)
+    worker.stdout.readline()
+    worker.stdout.close()
+    print(worker.wait())
+    worker = shell("exec >&-; read line", **PIPES)
+    print(worker.stdout.read(), worker.communicate(b"\n"), worker.wait())
+
+
+def parallel_workers_get_different_pids():
+    workers = [shell("echo $$; sh -c 'echo $$'; read line", **PIPES) for _ in range(8)]
+    print(len({worker.stdout.readline() for worker in workers for _ in range(2)}))
+    for worker in workers:
+        worker.communicate(b"\n")
+
+
+def a_daemon_lives_on_and_holds_nothing_up():
+    os.mkfifo("../go")
+    os.mkfifo("../alive")
+    worker = shell("setsid sh -c 'read line <../go; cat A >../alive' <&- >&- 2>&- &", stderr=subprocess.PIPE, **PIPES)
+    print(worker.communicate(), worker.wait())
+    with open("../go", "w") as go:
+        go.write("\n")
+    with open("../alive") as alive:
+        print(len(alive.read()))
+
+
+signal.alarm(30)
+globals()[sys.argv[1]]()
