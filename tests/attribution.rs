@@ -103,3 +103,13 @@ fn a_file_outside_the_watch_is_unknown_until_it_is_seen() {
     assert_eq!(seen.access(["../early", "../late", "../never", "D"]), ["unknown", "opened", "unknown", "not_opened"]);
     assert_eq!((&seen.observed("../early")["reason"], seen.verdict("../early")), (&"watched_late".into(), "unchecked"));
 }
+
+#[test]
+fn a_nested_run_leaves_nothing_running_and_its_message_file_is_an_open() {
+    needs!("root");
+    let seen = Lab::new().run("--input A", "sidelight run --message-file A -- true");
+    assert_eq!(
+        (seen.access(["A"]), &seen.json["runs"][0]["return"]),
+        (["opened"], &serde_json::json!({"exit_code": 0}))
+    );
+}

@@ -163,3 +163,16 @@ fn a_killed_run_leaves_no_process_and_can_be_resumed() {
         assert_eq!(lab.inspect("t").findings(), ["unfinished"]);
     }
 }
+
+#[test]
+fn a_long_return_can_be_interrupted() {
+    let lab = Lab::new();
+    let mut run = lab.launch("--id t --input A", "truncate -s 1T A; trap '' TERM; echo ready");
+    run.line();
+    let pid = nix::unistd::Pid::from_raw(run.pid());
+    until("the wrapper to end", || {
+        kill(pid, nix::sys::signal::SIGTERM).unwrap();
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") Z")
+    });
+    assert_eq!(lab.inspect("t").findings(), ["unfinished"]);
+}

@@ -225,3 +225,34 @@ fn check_exits_1_on_an_error_and_3_on_an_unmet_requirement() {
     lab.try_sh("sidelight inspect bad").ok();
     lab.try_sh("sidelight inspect --check").fails(2, "ID");
 }
+
+#[test]
+fn parts_of_a_folder_need_only_some_of_its_files() {
+    for (worker, findings) in [("cat src/A", &[][..]), ("true", &["claim_unsupported src"])] {
+        let lab = Lab::new();
+        lab.sh("mkdir src; cp A B src");
+        assert_eq!(
+            lab.run("--input src", &format!("{worker}; {}", report(&[("src", "partial")]))).findings(),
+            findings
+        );
+    }
+}
+
+#[test]
+fn text_in_the_contract_or_a_later_message_is_another_route() {
+    let lab = Lab::new();
+    lab.sh("cat A C >contract");
+    let worker = format!("pause; {}", report(&[("A", "full"), ("B", "full")]));
+    let seen =
+        lab.run_with("--input A --input B --contract contract", &worker, "sidelight handoff t --message \"$(cat B)\"");
+    assert_eq!((seen.findings().len(), seen.verdict("A"), seen.verdict("B")), (0, "unchecked", "consistent"));
+}
+
+#[test]
+fn what_was_handed_over_under_another_name_is_no_unrecorded_handoff() {
+    let lab = Lab::new();
+    lab.sh("mkdir src; ln -s ../C src/link");
+    let claims = ["B", "src/link", "/sandbox/A"].map(|path| (path, r#"not_read "origin": "handed""#));
+    lab.run("--input A --input src --message-file B", &report(&claims));
+    lab.sh("sidelight inspect t --check --require 'report, observed'");
+}

@@ -57,7 +57,6 @@ fn symlinks_hard_links_and_renames() {
     opens_a_only("ln A ../link", "", "cat ../link");
     opens_a_only("", "", "ln A ../link; cat ../link; rm ../link");
     opens_a_only("", "", "mv A ../away; cat ../away; mv ../away A");
-    opens_a_only("", "", "mv $PWD ../away; cat A; mv ../away ../work");
     opens_a_only("", "", "echo new >../new; mv ../new A; cat A");
     opens_a_only("cp B ../new", "", "rm A; mv ../new A; cat A");
 }
@@ -98,6 +97,7 @@ fn a_file_known_only_from_the_report_is_never_wrongly_not_opened() {
         "mv d/B ../b; cat ../b; mv ../b d/B",
         "mv d ../d; cat ../d/B; mv ../d d",
         "cat A; mv A d/B",
+        "ln d/B y; rm d/B; cat y",
     ] {
         for lab in [Lab::new(), Lab::ordinary()] {
             lab.sh(if worker.contains("old") { "mkdir d; mv B d; ln d/B ../old-link" } else { "mkdir d; mv B d" });
@@ -204,4 +204,30 @@ fn a_mount_made_over_a_supplied_file_makes_it_unknown() {
         (seen.access(["d/A", "C"]), &seen.observed("d/A")["reason"]),
         (["unknown", "not_opened"], &"mount_changed".into())
     );
+}
+
+#[test]
+fn a_supplied_path_that_comes_to_lead_elsewhere_accuses_nobody() {
+    needs!("root", "python3");
+    let there_and_back =
+        "python3 -c \"import os; os.rename('v1', 'x'); os.rename('x', 'v1'); os.rename('B', 'v1/f'); open('v1/f')\"";
+    for (path, worker) in [
+        ("A", "ln -sf B A; cat A"),
+        ("A", "mv A kept; ln -s B A; cat A; mv kept A"),
+        ("link", "ln -sfn B link; cat link; ln -sfn A link"),
+        ("now/f", "ln -sfn v2 now; cat now/f"),
+        ("v1/f", "mv v1 old; ln -s v2 v1; cat v1/f"),
+        ("v1/f", "mv v1 old; mv v2 v1; cat v1/f"),
+        ("v1/f", there_and_back),
+        ("A", "mv $PWD ../away; cat A; mv ../away ../work"),
+        ("../a/b/f", "cd ..; mv a k; mv n a; cat a/b/f; mv a n; mv k a"),
+    ] {
+        for lab in [Lab::new(), Lab::ordinary()] {
+            lab.sh("mkdir -p v1 v2 ../a/b ../n/b; cp C v1/f; cp D v2/f; cp C ../a/b/f; cp D ../n/b/f; ln -s A link; ln -s v1 now");
+            let seen = lab.run(&format!("--input {path}"), &format!("{worker}; {}", report(&[(path, "full")])));
+            let supplied = seen.json["files"].as_array().unwrap().iter().find(|file| file["supplied"][0].is_object());
+            assert_ne!(supplied.unwrap()["observed"][0]["access"], "not_opened", "{worker}");
+            lab.sh("sidelight inspect t --check");
+        }
+    }
 }

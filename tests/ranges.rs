@@ -89,3 +89,11 @@ fn a_long_hash_lets_the_open_go_and_finishes_afterwards() {
     let seen = lab.run("--input huge", "exec 7<huge; ! grep hash_verify $SIDELIGHT_STORE/tasks/t/observations/*");
     assert_eq!(seen.observed("huge")["hash_checks"][0]["result"], "match");
 }
+
+#[test]
+fn ranges_do_not_outlive_the_version_they_were_counted_on() {
+    needs!("root");
+    let worker = format!("cat A >/dev/null; pause; cat A; {}", report(&[("A", "full")]));
+    let seen = Lab::new().run_with("--input A", &worker, "seq 50000 >>A; sidelight handoff t --input A");
+    assert_eq!((&seen.observed("A")["byte_ranges"], seen.verdict("A")), (&json!(null), "unchecked"));
+}

@@ -36,6 +36,7 @@ cases! {
     ctrl_z_and_fg
     a_worker_that_is_stopped_and_continued_alone
     an_interactive_shell_and_the_window_size
+    job_control_in_a_wrapped_shell
     masks_and_dispositions
     open_descriptors
     binary_input_and_output

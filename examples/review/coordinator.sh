@@ -25,8 +25,8 @@ printf '# Study\n\n## Methods\nTwo groups of 40.\nSix weeks each.\n\n## Results\
 printf 'group,score\none,7.1\ntwo,7.2\n' >B.csv
 printf '# Budget\n\nNot part of the review.\n' >C.md
 printf '# Correction\n\nThe second group had 38 members.\n' >D.md
-# Under sudo the worker runs as the caller, who must be able to read these.
-if [ "$(id -u)" = 0 ] && [ -n "${SUDO_UID:-}" ]; then chown -R "$SUDO_UID" "$scratch"; fi
+# Under sudo the worker would run as the caller, who cannot read these.
+unset SUDO_UID
 
 # Sidelight delivers nothing. These two talk over the worker's standard input and output.
 mkfifo ../to-worker ../from-worker

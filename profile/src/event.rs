@@ -14,6 +14,9 @@ use crate::{
 /// The source whose stream alone can give `not_opened`.
 pub const KERNEL: &str = "kernel";
 
+/// The source that says which lines an agent host returned to its model.
+pub const TOOLS: &str = "tools";
+
 /// One line of a stream.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
@@ -48,6 +51,16 @@ pub enum Event {
     ByteRanges(ByteRanges),
     /// A rename or a new folder means that `watch_folder` no longer speaks for this path, or those under it.
     PathChange(Place),
+    /// An agent host's hooks fire, so the results of this agent's tools are recorded.
+    WatchTools,
+    /// A tool returned at most these lines of a file.
+    LinesReturned(LinesReturned),
+    /// The host loaded an instruction file into the agent's context.
+    InstructionsLoaded(Place),
+    /// Content of this file may have come by a route whose lines are not known.
+    PathRoute(PathRoute),
+    /// Content of any file may have come by a route that is not understood.
+    Route(Route),
     /// Something was not watched, anywhere.
     Gap(Gap),
     /// This path, and those under it, were not watched.
@@ -164,6 +177,40 @@ pub struct ByteRanges {
     pub path: StoredPath,
     /// Half-open ranges, cut to the file's size.
     pub ranges: Vec<[u64; 2]>,
+}
+
+/// Lines that a tool returned.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct LinesReturned {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    /// Inclusive ranges, from 1.
+    pub lines: Vec<[u64; 2]>,
+    /// How many lines the file had then, if they were counted.
+    #[serde(default)]
+    pub total: Option<u64>,
+}
+
+/// A way in for content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Route {
+    /// A code for it: `command`, `tool`, `search`, `prompt`, `parent`, `subagent` or `earlier_turns`. An open set.
+    #[new(into)]
+    pub route: String,
+}
+
+/// A way in for one file's content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct PathRoute {
+    #[serde(flatten)]
+    #[new(into)]
+    pub path: StoredPath,
+    #[serde(flatten)]
+    pub route: Route,
 }
 
 /// A failure to watch.

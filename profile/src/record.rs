@@ -122,6 +122,18 @@ pub struct Handoff {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The file that the message was read from.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_file: Option<StoredPath>,
+    /// Why the message could not be recorded, such as `encrypted`. Which files it names is then unknown.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_unavailable: Option<String>,
+    /// True when the recorder looked for files in the message. It may have missed one that the message mentions.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub scanned: bool,
     /// The files supplied by name.
     #[new(default)]
     pub items: Vec<Item>,
@@ -162,6 +174,14 @@ pub struct Launch {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instruction_names: Vec<String>,
+    /// The name of the adapter.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<String>,
+    /// Programs that open files which no model sees.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub incidental_programs: Vec<String>,
 }
 
 /// One version of one file. Its `path` is the real one, with symlinks resolved.
@@ -205,6 +225,18 @@ pub struct Item {
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub carried: bool,
+    /// Where the recorder found it, when nobody listed it: in the `message`, or by the `adapter`. An open set.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found_in: Option<String>,
+    /// True when the contract or the instructions hold its text, or a scanned message holds some of it.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub quoted: bool,
+    /// For an instruction file that its host cuts short: how many of its lines fit.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_to_lines: Option<u64>,
     /// The text of a contract or an instruction file. An input's is never stored.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -291,7 +323,7 @@ pub struct Arrival {
     pub number: u32,
     /// The latest run when it came.
     pub run: u32,
-    /// How it came: `file` or `command`. An open set.
+    /// How it came: `file`, `command` or `mcp`. An open set. One that is `unassigned` may be any subagent's, and is no run's report.
     #[new(into)]
     pub channel: String,
     /// The digest of the report. Null when it was refused.
@@ -310,6 +342,11 @@ pub struct Arrival {
     pub unknown: Map<String, Value>,
 }
 
+impl Arrival {
+    /// The channel of a report whose agent is not known.
+    pub const UNASSIGNED: &str = "unassigned";
+}
+
 /// What a path in a report led to. Its `path` is the real one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
@@ -326,6 +363,10 @@ pub struct Resolved {
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub linked: bool,
+    /// True when nothing was there.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub missing: bool,
     /// The digests of the versions that the entry's `prior` task reported reading.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

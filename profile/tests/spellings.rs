@@ -53,6 +53,8 @@ fn other_spellings_read_as_the_clean_form() {
         ("{\"lines\": [10, 14]}", "\"L10-L14\""),
         ("{\"heading\": \"Methods\"}", "\"Methods\""),
         ("[\"D.md\"]", "\"D.md\""),
+        ("{\"lines\": [10, 14]}", "{\"lines\": [[10, 14]]}"),
+        ("{\"summary\"", "{}, \"\", \"None\", {\"summary\": null, \"files\": []}, {\"summary\""),
     ] {
         assert!(text.contains(from), "{from}");
         forms.push(text.replace(from, to).into_bytes());
@@ -81,6 +83,7 @@ fn a_fault_is_named_with_its_place() {
         (changed("handed", "stolen"), "files[1].origin is \"stolen\"; expected one of handed, found"),
         (changed("[10, 14]", "[14, 10]"), "files[0].sections[0].lines is [14,10]"),
         (changed(HEX, "ba78…"), "files[1].digest"),
+        (changed("\"follow_ups\"", "\"files\""), "the key \"files\" stands twice at line 4"),
         ("[".repeat(65), "limit of 64 levels"),
         (format!("[{}0]", "0,".repeat(1_000_000)), "limit of 1000000 values"),
         (" ".repeat((16 << 20) + 1), "limit of 16 MiB"),

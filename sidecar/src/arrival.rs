@@ -91,6 +91,8 @@ impl Inbox<'_> {
             let mut resolved = Resolved::new(locate(&written, &self.task.working_folder).into(), written);
             if let Ok(metadata) = fs::metadata(&*resolved.path) {
                 (resolved.folder, resolved.linked) = (metadata.is_dir(), metadata.is_file() && metadata.nlink() > 1);
+            } else {
+                resolved.missing = true;
             }
             if let Some(prior) = claim.and_then(|claim| claim.prior.as_ref()?.parse().ok()) {
                 resolved.prior_readings = priors.readings(prior, &resolved.path);

@@ -198,7 +198,7 @@ pub struct InspectArgs {
     #[arg(long, requires = "task")]
     pub check: bool,
     /// With --check, exit 3 unless each of these holds
-    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "check")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "check", value_parser = requirement)]
     pub require: Vec<Requirement>,
 }
 
@@ -216,4 +216,8 @@ pub enum Requirement {
     Accounted,
     /// No supplied file is `unknown`
     Observed,
+}
+
+fn requirement(word: &str) -> Result<Requirement, String> {
+    Requirement::from_str(word.trim(), true).map_err(|_| "expected report, accounted or observed".to_owned())
 }

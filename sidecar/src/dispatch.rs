@@ -23,7 +23,7 @@ use crate::{
     cli::{Permits, SupplyArgs},
     control::{Prepared, enclosing::Enclosing},
     files,
-    seal::{Order, Wanted, recheck},
+    seal::{Order, Wanted, Why, recheck},
     store::{Store, envelope},
 };
 
@@ -53,6 +53,12 @@ pub fn order(args: &SupplyArgs, store: &Store, handoff: &mut Handoff) -> Result<
         (None, Some(path)) => Some(read_argument("message", path, limits::TEXT_BYTES, text::decode)?),
         (None, None) => None,
     };
+    handoff.message_file = args
+        .message_file
+        .as_ref()
+        .and_then(|path| path.canonicalize().ok())
+        .filter(|path| path.is_file())
+        .map(Into::into);
     let payload = |path| read_argument("payload", path, limits::PAYLOAD_BYTES, Payload::parse);
     handoff.payload = args.payload.as_deref().map(payload).transpose()?;
     let groups = [
@@ -62,16 +68,12 @@ pub fn order(args: &SupplyArgs, store: &Store, handoff: &mut Handoff) -> Result<
         (&args.instructions, Role::Instructions, false),
     ];
     let wanted = groups.into_iter().flat_map(|(paths, role, inline)| {
-        paths.iter().map(move |path| Wanted { path: path.into(), role, inline, carried: false })
+        paths.iter().map(move |path| Wanted { inline, ..Wanted::new(path, role, Why::Listed) })
     });
-    let arguments = handoff.launch.iter().flat_map(|launch| &launch.command);
     Ok(Order {
         wanted: wanted.collect(),
-        prompts: handoff.message.iter().chain(arguments).cloned().collect(),
-        base: working_folder()?.into(),
-        store: store.path().into(),
         keep_in: args.keep_inputs.then(|| store.private_folder("inputs")).transpose()?.map(Into::into),
-        standard_input: None,
+        ..Order::new(handoff, &working_folder()?, store)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Facts about processes, from /proc. Where there is none, nothing is known.
 
-use std::{fs, path::Path};
+use std::{ffi::CStr, fs, path::Path};
 
 /// The value of one field of a process's `status` file. `process` is its folder in some /proc.
 pub fn status_field(process: &Path, name: &str) -> Option<String> {
@@ -18,8 +18,14 @@ pub fn state(pid: i32) -> Option<char> {
     field(pid, "State")?.chars().next()
 }
 
-pub fn is_alive(pid: i32) -> bool {
-    state(pid).is_some_and(|state| !"ZX".contains(state))
+/// The names of the processes that a run leaves to wind up by themselves.
+pub const INIT_NAME: &CStr = c"sidelight-init";
+pub const OBSERVER_NAME: &CStr = c"sidelight-watch";
+
+/// Whether a process lives on, and is not just a nested run winding up.
+pub fn is_left_running(pid: i32) -> bool {
+    let is_helper = |name: String| [INIT_NAME, OBSERVER_NAME].iter().any(|helper| helper.to_bytes() == name.as_bytes());
+    state(pid).is_some_and(|state| !"ZX".contains(state)) && !field(pid, "Name").is_none_or(is_helper)
 }
 
 pub fn descends_from(pid: i32, ancestor: i32) -> bool {
@@ -66,7 +72,7 @@ pub fn through(fd: &impl std::os::fd::AsRawFd) -> std::path::PathBuf {
 }
 
 /// Names this process, for `ps`.
-pub fn set_name(name: &std::ffi::CStr) {
+pub fn set_name(name: &CStr) {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_name(name);
     #[cfg(not(target_os = "linux"))]

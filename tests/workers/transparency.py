@@ -133,6 +133,23 @@ def an_interactive_shell_and_the_window_size():
     print(terminal.expect("<.*>")[1])
 
 
+def job_control_in_a_wrapped_shell():
+    terminal = Terminal("sh", "-c", '"$@"; echo "ended=$?"', "sh", *WRAPPER, "dash", "-i")
+    terminal.expect("outer> ")
+    terminal.type("exit 0\n")
+    print(terminal.expect(r"ended=\d+\s")[1].strip())
+    if "--sudo" in WRAPPER:
+        # Sudo's own terminal is always the worker's, so it has no background to wait in.
+        return print("Stopped")
+    terminal = Terminal("bash", "--norc", "-i")
+    terminal.type("set -b; PS1='inn''er> ' " + " ".join(WRAPPER) + " dash -i &\n")
+    print(terminal.expect("Stopped")[1])
+    terminal.type("fg\n")
+    terminal.expect("inner> ")
+    terminal.type("exit\n")
+    terminal.expect("outer> ")
+
+
 def masks_and_dispositions():
     def unusual():
         for number in (signal.SIGPIPE, signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGXFSZ):

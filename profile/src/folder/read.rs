@@ -39,6 +39,12 @@ pub struct StoredReport {
     pub altered: bool,
 }
 
+impl StoredReport {
+    pub(crate) fn is_assigned(&self) -> bool {
+        self.arrival.channel != Arrival::UNASSIGNED
+    }
+}
+
 /// A record's file name, its link and its own digest.
 struct Chained(String, Link, Digest);
 
@@ -108,6 +114,12 @@ impl TaskFolder {
         self.numbers(ARRIVALS)?.into_iter().map(read).collect()
     }
 
+    /// The number of the last report that a run's worker has handed in.
+    pub fn last_report(&self, run: u32) -> Result<Option<u32>, Error> {
+        let is_its = |arrival: &&Arrival| arrival.run == run && arrival.channel != Arrival::UNASSIGNED;
+        Ok(self.arrivals()?.iter().rfind(is_its).map(|last| last.number))
+    }
+
     /// The number of the latest run, and its return if it has one.
     pub fn latest_run(&self) -> Result<(u32, Option<Return>), Error> {
         #[derive(Deserialize)]
@@ -167,7 +179,7 @@ impl TaskFolder {
             altered.extend(stream.damage.as_ref().map(|damage| format!("{name} {damage}")));
         }
         for (run, seal) in returns.iter().flat_map(|end| end.streams.iter().map(|seal| (end.run, seal))) {
-            if !streams.iter().any(|stream| stream.run == run && stream.source == seal.source) {
+            if !self.streams()?.contains(&(run, seal.source.clone())) {
                 altered.push(format!("{} is missing", stream_name(run, &seal.source)));
             }
         }

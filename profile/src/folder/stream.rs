@@ -109,6 +109,13 @@ impl TaskFolder {
     }
 }
 
+impl TaskFolder {
+    /// The whole lines of a stream that may still be growing, without its first.
+    pub fn stream(&self, run: u32, source: &str) -> Result<Stream, Error> {
+        Stream::read(&self.stream_path(run, source), run, source.to_owned(), None)
+    }
+}
+
 impl StreamWriter {
     /// Queues a line. A failure shows at the next [`Self::flush`].
     pub fn push(&mut self, line: &Line) {

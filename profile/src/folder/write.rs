@@ -162,7 +162,7 @@ impl Writer {
     /// Stores a return, with the run's last report and the digests of its streams.
     pub fn add_return(&self, end: &mut Return) -> Result<(), Error> {
         end.link = self.link()?;
-        end.report = self.folder.arrivals()?.iter().rfind(|arrival| arrival.run == end.run).map(|last| last.number);
+        end.report = self.folder.last_report(end.run)?;
         end.streams.clear();
         for (run, source) in self.folder.streams()?.into_iter().filter(|(run, _)| *run == end.run) {
             let (size, digest) = measure(&self.folder.stream_path(run, &source))?;

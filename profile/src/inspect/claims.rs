@@ -3,7 +3,10 @@
 use std::{cell::OnceCell, collections::HashSet, path::Path};
 
 use super::{
-    Case, Reported, Run, ranges,
+    Case, Reported, Run,
+    coverage::{Evidence, Seen},
+    lines::{self, Fit, Returned},
+    ranges,
     reports::{Claims, Target},
     supply::Supply,
 };
@@ -23,8 +26,15 @@ pub(super) enum Basis {
     Digest,
     /// Only this many bytes were requested, of a file of this size.
     ByteRanges(u64, u64),
+    Lines,
+    TooFewLines {
+        claimed: u64,
+        returned: u64,
+        total: u64,
+    },
     PriorNotFound,
-    OpenedButUnread,
+    /// Whether it is known that no line reached the model.
+    OpenedButUnread(bool),
     /// Nothing decides it, for this reason.
     Undecided(&'static str),
 }
@@ -39,7 +49,9 @@ impl Basis {
             Self::Digest => (Verdict::Contradicted, "digest"),
             Self::ByteRanges(..) => (Verdict::Contradicted, "byte_ranges"),
             Self::PriorNotFound => (Verdict::Unchecked, "prior_not_found"),
-            Self::OpenedButUnread => (Verdict::Unchecked, "opened"),
+            Self::Lines | Self::OpenedButUnread(true) => (Verdict::Consistent, "lines"),
+            Self::TooFewLines { .. } => (Verdict::Contradicted, "lines"),
+            Self::OpenedButUnread(false) => (Verdict::Unchecked, "opened"),
             Self::Undecided(why) => (Verdict::Unchecked, why),
         }
     }
@@ -50,7 +62,6 @@ pub(super) struct Judged<'a> {
     pub report: &'a Claims<'a>,
     pub target: &'a Target<'a>,
     pub path: &'a Path,
-    pub linked: bool,
     pub basis: Basis,
 }
 
@@ -70,9 +81,18 @@ pub(super) fn judge_all<'a>(case: &'a Case<'a>) -> Vec<Judged<'a>> {
         let bench = Bench { case, report, history: case.history(report.run).collect(), reached: OnceCell::new() };
         for target in &report.targets {
             let own = [target.path.as_path()];
-            for &path in target.members.as_deref().unwrap_or(&own) {
-                judged.push(Judged { report, target, path, linked: target.linked, basis: bench.judge(path, target) });
+            let paths = target.members.as_deref().unwrap_or(&own).iter();
+            let mut entry: Vec<_> =
+                paths.map(|&path| Judged { report, target, path, basis: bench.judge(path, target) }).collect();
+            // Parts of a folder need not take in a part of each of its files.
+            let against = |claim: &Judged| claim.basis.verdict().0 == Verdict::Contradicted;
+            if target.claim.scope == Scope::SelectedSections && !entry.iter().all(against) {
+                entry
+                    .iter_mut()
+                    .filter(|claim| against(claim))
+                    .for_each(|claim| claim.basis = Basis::Undecided("part_of_folder"));
             }
+            judged.append(&mut entry);
         }
     }
     judged
@@ -100,24 +120,27 @@ impl<'a> Bench<'a> {
             (Scope::NotRead, _) => self.judge_not_read(path, target.linked, &supplies),
             (Scope::ReusedPrior, _) => judge_prior(target, version.map(|s| s.file.digest).or(claim.digest)),
             (Scope::IntegrityCheckOnly, _) if self.hashed_on_request(path, claim) => Basis::Hash,
-            (_, None) if supplies.is_empty() => Basis::Undecided("not_supplied"),
+            (_, None) if supplies.is_empty() => match self.judge_lines(path, claim, &[]) {
+                Some(Basis::TooFewLines { .. }) if claim.via.is_some() => Basis::Undecided("via"),
+                basis => basis.unwrap_or(Basis::Undecided("not_supplied")),
+            },
             (_, None) => Basis::Undecided("other_version"),
             (_, Some(version)) => self.judge_reading(path, claim, version, &supplies),
         }
     }
 
     /// The most that any of the worker's runs saw.
-    fn access(&self, path: &Path, linked: bool) -> Access {
+    fn access(&self, path: &Path, linked: Option<bool>) -> Access {
         self.history.iter().map(|run| self.access_in(run, path, linked)).min_by_key(rank).unwrap_or(Access::Unknown)
     }
 
-    fn access_in(&self, run: &Run, path: &Path, linked: bool) -> Access {
+    fn access_in(&self, run: &Run, path: &Path, linked: Option<bool>) -> Access {
         let supplies = self.case.supplies.of(path);
-        let linked = linked || supplies.iter().any(|supply| supply.file.linked);
-        run.kernel.access(path, run.kernel.watch(path, supplies, Some(linked)))
+        let linked = supplies.iter().map(|supply| supply.file.linked).chain(linked).reduce(|a, b| a || b);
+        run.kernel.access(path, run.kernel.watch(path, supplies, linked))
     }
 
-    fn seen(&self, path: &'a Path) -> impl Iterator<Item = &super::coverage::Seen<'a>> {
+    fn seen(&self, path: &'a Path) -> impl Iterator<Item = &Seen<'a>> {
         self.history.iter().flat_map(|run| run.sources()).filter_map(move |source| source.seen(path))
     }
 
@@ -144,10 +167,15 @@ impl<'a> Bench<'a> {
         checks.any(|check| claim.digest.is_none() || check.digest == claim.digest)
     }
 
-    fn judge_not_read(&self, path: &Path, linked: bool, supplies: &[&Supply]) -> Basis {
-        let this_run = self.history.last().map(|run| self.access_in(run, path, linked));
+    fn judge_not_read(&self, path: &Path, linked: Option<bool>, supplies: &[&Supply]) -> Basis {
+        let this_run =
+            self.history.last().filter(|run| run.answers_for_opens()).map(|run| self.access_in(run, path, linked));
+        let returned = self.lines(path, supplies);
+        let no_lines = returned.as_ref().is_some_and(Returned::is_empty);
         match self.access(path, linked) {
-            _ if this_run == Some(Access::Opened) => Basis::OpenedButUnread,
+            _ if this_run == Some(Access::Opened) => Basis::OpenedButUnread(no_lines),
+            access if no_lines && access != Access::NotOpened => Basis::Lines,
+            _ if returned.is_some() && !no_lines => Basis::Undecided("opened"),
             Access::NotOpened if supplies.iter().all(|s| s.file.delivery == Delivery::Path) => Basis::NoOpen,
             Access::NotOpened => Basis::Undecided("inline"),
             access => Basis::Undecided(access.as_str()),
@@ -163,20 +191,45 @@ impl<'a> Bench<'a> {
         if claim.scope != Scope::IntegrityCheckOnly && supplies.iter().any(in_prompt) {
             return Basis::Inline;
         }
-        let access = self.access(path, false);
+        let access = self.access(path, None);
+        let returned_some = self.seen(path).any(|seen| !seen.returned.is_empty());
+        let by_lines = self.judge_lines(path, claim, supplies);
         let against = match access {
-            Access::NotOpened => Some(Basis::NeverOpened),
+            _ if by_lines == Some(Basis::Lines) => return Basis::Lines,
+            Access::NotOpened if !returned_some => Some(Basis::NeverOpened),
+            _ if by_lines.is_some() => by_lines,
             Access::Opened if claim.scope == Scope::Full => self.too_few_bytes(path, version),
             _ => None,
         };
         match against {
-            Some(basis) => self.other_route(claim, version, supplies).map_or(basis, Basis::Undecided),
+            Some(basis) => self.other_route(path, claim, version, supplies).map_or(basis, Basis::Undecided),
             None => Basis::Undecided(access.as_str()),
         }
     }
 
+    fn tools(&self) -> Vec<&'a Evidence<'a>> {
+        self.history.iter().filter_map(|run| run.tools()).collect()
+    }
+
+    /// The lines returned to the worker, if each of its runs bounds them.
+    fn lines(&self, path: &Path, supplies: &[&Supply]) -> Option<Returned> {
+        let streams = Some(self.tools()).filter(|streams| streams.len() == self.history.len())?;
+        lines::returned(&streams, path, supplies.iter().copied()).ok()
+    }
+
+    fn judge_lines(&self, path: &Path, claim: &Claim, supplies: &[&Supply]) -> Option<Basis> {
+        let lines = self.lines(path, supplies).filter(|_| claim.scope != Scope::IntegrityCheckOnly)?;
+        match lines.fit(claim) {
+            Fit::Covered => Some(Basis::Lines),
+            // A change moves the lines.
+            Fit::Short { .. } if self.may_have_changed(path) => None,
+            Fit::Short { claimed, returned } => Some(Basis::TooFewLines { claimed, returned, total: lines.total? }),
+            Fit::Untold => None,
+        }
+    }
+
     /// A way for the content to have come that the kernel's record of this file does not show.
-    fn other_route(&self, claim: &Claim, version: &Supply, supplies: &[&Supply]) -> Option<&'static str> {
+    fn other_route(&self, path: &Path, claim: &Claim, version: &Supply, supplies: &[&Supply]) -> Option<&'static str> {
         let outlived = self.history.iter().any(|run| {
             let unwatched_since = self.report.late || run.number != self.report.run;
             unwatched_since && run.end.is_some_and(|end| end.outcome.left_running.is_some_and(|count| count > 0))
@@ -184,6 +237,9 @@ impl<'a> Bench<'a> {
         let routes = [
             (claim.via.is_some(), "via"),
             (supplies.iter().any(|supply| supply.file.delivery != Delivery::Path), "other_delivery"),
+            (supplies.iter().any(|supply| supply.item.is_some_and(|item| item.quoted)), "quoted"),
+            (lines::route(&self.tools(), path).is_some(), "other_route"),
+            (self.tools().iter().any(|tools| tools.is_available() && tools.flaw().is_some()), "other_route"),
             (version.file.size == 0, "empty_file"),
             (outlived, "left_running"),
             (self.reached().contains(&version.file.digest), "same_content"),
@@ -196,7 +252,7 @@ impl<'a> Bench<'a> {
             let mut groups = self.case.supplies.by_digest(self.report.sequence);
             groups.retain(|_, files| {
                 let reached = |file: &&crate::record::Sealed| {
-                    file.delivery != Delivery::Path || self.access(&file.path, false) != Access::NotOpened
+                    file.delivery != Delivery::Path || self.access(&file.path, None) != Access::NotOpened
                 };
                 files.windows(2).any(|pair| pair[0].path != pair[1].path) && files.iter().any(reached)
             });
@@ -206,7 +262,7 @@ impl<'a> Bench<'a> {
 
     fn too_few_bytes(&self, path: &Path, version: &Supply) -> Option<Basis> {
         let mut all = Vec::new();
-        for run in self.history.iter().filter(|run| self.access_in(run, path, false) != Access::NotOpened) {
+        for run in self.history.iter().filter(|run| self.access_in(run, path, None) != Access::NotOpened) {
             let watch = run.kernel.watch(path, self.case.supplies.of(path), Some(version.file.linked));
             all.extend(run.kernel.byte_ranges(path, watch)?);
         }

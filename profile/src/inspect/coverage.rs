@@ -7,9 +7,9 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Observed, Telemetry, supply::Supply};
+use super::{Observed, Telemetry, lines, supply::Supply};
 use crate::{
-    event::{Event, Gap, HashCheck, KERNEL, Line, Open},
+    event::{Event, Gap, HashCheck, KERNEL, Line, LinesReturned, Open, TOOLS},
     folder::Stream,
     vocabulary::{Access, Attribution, Coverage, HashResult, Trigger},
 };
@@ -34,6 +34,10 @@ pub(super) struct Seen<'a> {
     /// Its first hash at open differed from the sealed one, and nothing of the worker's had touched it.
     pub changed_before_open: bool,
     pub byte_ranges: Option<&'a [[u64; 2]]>,
+    pub returned: Vec<&'a LinesReturned>,
+    /// The ways its content may have come with no count of lines.
+    pub routes: Vec<&'a str>,
+    pub loaded: bool,
 }
 
 impl Seen<'_> {
@@ -59,6 +63,8 @@ pub(super) struct Evidence<'a> {
     attribution: Option<Attribution>,
     files: HashMap<&'a Path, Seen<'a>>,
     watched_anything: bool,
+    /// A way in that was open to every file.
+    pub route: Option<&'a str>,
     /// The folders and handoffs watched from before the worker started.
     folders: HashSet<&'a Path>,
     handoffs: HashSet<u32>,
@@ -84,6 +90,7 @@ impl<'a> Evidence<'a> {
         for line in &stream.lines {
             match &line.event {
                 Event::Start => started = true,
+                Event::WatchTools => (started, evidence.watched_anything) = (true, true),
                 Event::Handoff(mark) => handoff = mark.handoff,
                 _ => evidence.take(line, started, handoff),
             }
@@ -132,8 +139,21 @@ impl<'a> Evidence<'a> {
                 self.path_gaps.entry(&at.path).or_insert(&at.gap.reason);
                 self.explain(&at.gap);
             }
+            Event::LinesReturned(returned) => {
+                let seen = self.files.entry(&returned.path).or_default();
+                seen.first_open.get_or_insert((handoff, line.at));
+                seen.returned.push(returned);
+            }
+            Event::InstructionsLoaded(place) => {
+                let seen = self.files.entry(&place.path).or_default();
+                seen.first_open.get_or_insert((handoff, line.at));
+                seen.loaded = true;
+                seen.routes.push("instructions");
+            }
+            Event::PathRoute(at) => self.files.entry(&at.path).or_default().routes.push(&at.route.route),
+            Event::Route(any) => self.route = self.route.or(Some(&any.route)),
             Event::Unknown => self.spoil("unknown_event"),
-            Event::WatchFolder(_) | Event::Start | Event::Handoff(_) | Event::End => {}
+            Event::WatchFolder(_) | Event::WatchTools | Event::Start | Event::Handoff(_) | Event::End => {}
         }
     }
 
@@ -170,6 +190,20 @@ impl<'a> Evidence<'a> {
         matches!(self.attribution, Some(Attribution::Worker | Attribution::Shared))
     }
 
+    /// Whether it holds the acts of a process that this task's worker only shares.
+    pub fn is_shared(&self) -> bool {
+        self.attribution == Some(Attribution::Shared)
+    }
+
+    /// The first reason why its coverage is not complete.
+    pub fn flaw(&self) -> Option<&'a str> {
+        self.reasons.first().copied()
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.watched_anything
+    }
+
     /// `linked` says whether the file has other hard links, if any record looked.
     pub fn watch(&self, path: &Path, supplies: &[Supply], linked: Option<bool>) -> Watch<'a> {
         let under = |set: &HashSet<&Path>| !set.is_empty() && path.ancestors().any(|place| set.contains(place));
@@ -193,6 +227,7 @@ impl<'a> Evidence<'a> {
     pub fn access(&self, path: &Path, watch: Watch) -> Access {
         let opens = self.seen(path).map_or(&[][..], |seen| &seen.opens);
         match (opens, watch) {
+            _ if self.seen(path).is_some_and(|seen| seen.loaded || !seen.returned.is_empty()) => Access::Opened,
             ([], Watch::Unbroken) => Access::NotOpened,
             ([], Watch::Broken(_)) => Access::Unknown,
             _ if self.attributed() || opens.iter().any(|open| open.inherited) => Access::Opened,
@@ -208,17 +243,19 @@ impl<'a> Evidence<'a> {
     pub fn observed(&self, run: u32, path: &Path, supplies: &[Supply], linked: Option<bool>) -> Observed {
         let (seen, watch) = (self.seen(path), self.watch(path, supplies, linked));
         let access = self.access(path, watch);
+        let lines = (self.source == TOOLS).then(|| lines::returned(&[self], path, supplies.iter()));
         Observed {
             run,
             source: self.source.to_owned(),
             access,
             reason: match (access, watch) {
+                _ if lines.is_some() => lines.as_ref().and_then(|lines| Some((*lines.as_ref().err()?).to_owned())),
                 (Access::Unknown, Watch::Broken(reason)) => Some(reason.to_owned()),
                 _ => None,
             },
             programs: seen.map(Seen::programs).unwrap_or_default(),
             byte_ranges: self.byte_ranges(path, watch).map(<[_]>::to_vec),
-            lines: None,
+            lines: lines.and_then(Result::ok).map(|returned| returned.inclusive()),
             hash_checks: seen.iter().flat_map(|seen| seen.hash_checks.iter().copied().cloned()).collect(),
             written: seen.is_some_and(|seen| seen.written),
             first_open: seen.and_then(|seen| seen.first_open).map(|(_, at)| at),

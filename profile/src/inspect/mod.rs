@@ -3,6 +3,7 @@
 mod claims;
 mod coverage;
 mod findings;
+mod lines;
 mod output;
 mod ranges;
 mod reports;
@@ -17,7 +18,12 @@ pub use ranges::merge as merge_ranges;
 use reports::Claims;
 use supply::Supplies;
 
-use crate::{PROFILE, event::KERNEL, folder::Records, record::Return};
+use crate::{
+    PROFILE,
+    event::{KERNEL, TOOLS},
+    folder::Records,
+    record::{Launch, Return},
+};
 
 /// Compares a task's records.
 pub fn inspect(records: &Records) -> Inspection {
@@ -50,6 +56,7 @@ struct Case<'a> {
 struct Run<'a> {
     number: u32,
     worker: u32,
+    launch: Option<&'a Launch>,
     end: Option<&'a Return>,
     kernel: Evidence<'a>,
     others: Vec<Evidence<'a>>,
@@ -67,13 +74,15 @@ impl<'a> Case<'a> {
             runs.push(Run {
                 number: handoff.run,
                 worker: handoff.worker,
+                launch: handoff.launch.as_ref(),
                 end: records.returns.iter().find(|end| end.run == handoff.run),
                 kernel: Evidence::new(streams().find(|stream| stream.source == KERNEL), handoff.number),
                 others: others.map(|stream| Evidence::new(Some(stream), handoff.number)).collect(),
             });
         }
         let supplies = Supplies::new(&records.handoffs);
-        let reports = records.reports.iter().map(|report| Claims::new(records, &supplies, report)).collect();
+        let assigned = records.reports.iter().filter(|report| report.is_assigned());
+        let reports = assigned.map(|report| Claims::new(records, &supplies, report)).collect();
         Self { records, supplies, runs, reports }
     }
 
@@ -103,11 +112,17 @@ impl<'a> Case<'a> {
     fn file(&self, path: &Path, claims: &[&Judged]) -> FileRow {
         let supplies = self.supplies.of(path);
         // Only a record that looked at the file can rule out a second name for it.
-        let links = supplies.iter().map(|supply| supply.file.linked).chain(claims.iter().map(|claim| claim.linked));
+        let links = supplies
+            .iter()
+            .map(|supply| supply.file.linked)
+            .chain(claims.iter().filter_map(|claim| claim.target.linked));
         let linked = links.reduce(|a, b| a || b);
         let mut observed = Vec::with_capacity(self.runs.len());
         for run in &self.runs {
-            let sources = run.sources().filter(|source| source.source == KERNEL || source.seen(path).is_some());
+            let singled_out = !claims.is_empty() || supplies.iter().any(|supply| supply.item.is_some());
+            let sources = run.sources().filter(|source| {
+                source.source == KERNEL || source.seen(path).is_some() || (singled_out && source.is_available())
+            });
             observed.extend(sources.map(|source| source.observed(run.number, path, supplies, linked)));
         }
         FileRow {
@@ -122,6 +137,15 @@ impl<'a> Case<'a> {
 impl<'a> Run<'a> {
     fn sources(&self) -> impl Iterator<Item = &Evidence<'a>> {
         std::iter::once(&self.kernel).chain(&self.others)
+    }
+
+    fn tools(&self) -> Option<&Evidence<'a>> {
+        self.others.iter().find(|other| other.source == TOOLS)
+    }
+
+    /// Whether the kernel's opens can be laid at this worker's door. A subagent shares its host's process.
+    fn answers_for_opens(&self) -> bool {
+        self.kernel.attributed() && (self.launch.is_some() || !self.kernel.is_shared())
     }
 
     fn row(&self) -> RunRow {

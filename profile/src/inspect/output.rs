@@ -30,7 +30,7 @@ pub struct Inspection {
     pub handoffs: Vec<HandoffRow>,
     /// Its runs.
     pub runs: Vec<RunRow>,
-    /// Every report that arrived.
+    /// Every report that arrived, but for the unassigned.
     pub reports: Vec<ReportRow>,
     /// A row for every file, but no folder, in any of the three records.
     pub files: Vec<FileRow>,
@@ -76,13 +76,17 @@ pub struct HandoffRow {
     /// Why the task was reassigned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Why its message could not be recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_unavailable: Option<String>,
 }
 
 impl From<&Handoff> for HandoffRow {
     fn from(handoff: &Handoff) -> Self {
         let Handoff { number, kind, timing, timing_basis, permitted, run, .. } = *handoff;
         let (recorded_at, files) = (handoff.envelope.recorded_at, handoff.files().count());
-        Self { number, kind, timing, timing_basis, permitted, run, recorded_at, files, reason: handoff.reason.clone() }
+        let (reason, message_unavailable) = (handoff.reason.clone(), handoff.message_unavailable.clone());
+        Self { number, kind, timing, timing_basis, permitted, run, recorded_at, files, reason, message_unavailable }
     }
 }
 
@@ -179,6 +183,12 @@ pub struct Supplied {
     /// The path that the dispatcher gave, when a symlink makes that differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given: Option<StoredPath>,
+    /// Where the recorder found it, when nobody listed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found_in: Option<String>,
+    /// How many of its lines its host loads, when that is not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_to_lines: Option<u64>,
 }
 
 /// A file in one stream.
@@ -191,7 +201,7 @@ pub struct Observed {
     pub source: String,
     /// Whether it was opened.
     pub access: Access,
-    /// A code for why that is `unknown`.
+    /// A code for why that is `unknown`; for `tools`, why `lines` is null.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The programs that opened it, where known.

@@ -1,6 +1,7 @@
 //! The reported record, by file: which report counts, and which files its entries are about.
 
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
@@ -17,7 +18,8 @@ use crate::{
 pub(super) struct Target<'a> {
     pub path: PathBuf,
     pub claim: &'a Claim,
-    pub linked: bool,
+    /// Whether it has other hard links, if it was there to be looked at.
+    pub linked: Option<bool>,
     pub prior_readings: &'a [Digest],
     /// For a folder, the supplied files that the entry covers.
     pub members: Option<Vec<&'a Path>>,
@@ -37,13 +39,15 @@ pub(super) struct Claims<'a> {
     pub follow_ups: Vec<(&'a FollowUp, Vec<PathBuf>)>,
     /// The folders that hold a file supplied before it.
     pub supplied_folders: HashSet<&'a Path>,
+    /// Paths that may well be of something supplied: a symlink in a supplied folder, or a sandbox's name for a file.
+    pub near_supply: HashSet<&'a Path>,
 }
 
 impl<'a> Claims<'a> {
     pub fn new(records: &'a Records, supplies: &Supplies<'a>, stored: &'a StoredReport) -> Self {
         let (number, run, sequence) = (stored.arrival.number, stored.arrival.run, stored.arrival.link.sequence);
         let returned = records.returns.iter().find(|end| end.run == run).map_or(u32::MAX, |end| end.link.sequence);
-        let mut rivals = records.reports.iter().filter(|other| other.arrival.run == run);
+        let mut rivals = records.reports.iter().filter(|other| other.arrival.run == run && other.is_assigned());
         let superseded =
             rivals.any(|other| (sequence.saturating_add(1)..returned).contains(&other.arrival.link.sequence));
 
@@ -64,6 +68,13 @@ impl<'a> Claims<'a> {
             path.ancestors().skip(1).take_while(|folder| supplied_folders.insert(*folder)).for_each(drop);
         }
 
+        let names = LazyCell::new(|| supplied.iter().filter_map(|path| path.file_name()).collect::<HashSet<_>>());
+        let near_supply = stored.arrival.paths.iter().filter(|found| {
+            let elsewhere = found.missing && found.path.file_name().is_some_and(|name| names.contains(name));
+            elsewhere || supplies.in_folder(&found.written.lexical(&records.task.working_folder), sequence)
+        });
+        let near_supply = near_supply.map(|found| &*found.path).collect();
+
         let report = stored.content.as_ref().ok();
         let mut targets = Vec::new();
         for entry in report.iter().flat_map(|report| &report.files) {
@@ -71,7 +82,7 @@ impl<'a> Claims<'a> {
             let holds_supplied = supplied_folders.contains(&*path);
             targets.push(Target {
                 claim: &entry.claim,
-                linked: found.is_some_and(|found| found.linked),
+                linked: found.filter(|found| !found.missing).map(|found| found.linked),
                 prior_readings: found.map_or(&[], |found| &found.prior_readings),
                 members: (holds_supplied || found.is_some_and(|found| found.folder)).then(Vec::new),
                 supplied: holds_supplied || supplies.before(&path, sequence).next().is_some(),
@@ -91,6 +102,7 @@ impl<'a> Claims<'a> {
             targets,
             follow_ups,
             supplied_folders,
+            near_supply,
         }
     }
 

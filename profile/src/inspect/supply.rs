@@ -31,6 +31,8 @@ impl Supply<'_> {
             lines: self.file.lines,
             member: self.item.is_none(),
             given: self.item.and_then(|item| item.given.clone()),
+            found_in: self.item.and_then(|item| item.found_in.clone()),
+            cut_to_lines: self.item.and_then(|item| item.cut_to_lines),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The worker's report: a claim, read generously and never repaired on disk.
 
+mod repeats;
 mod spelling;
 
 use schemars::JsonSchema;
@@ -88,6 +89,8 @@ pub struct FollowUp {
 impl Report {
     /// Reads a report in any accepted spelling. The error says where it is wrong.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        spelling::report(&crate::text::json(bytes, limits::REPORT_BYTES)?.0)
+        let (value, text) = crate::text::json(bytes, limits::REPORT_BYTES)?;
+        repeats::check(&text)?;
+        spelling::report(&value)
     }
 }

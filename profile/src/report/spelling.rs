@@ -34,7 +34,9 @@ impl<'a> Node<'a> {
     fn wrong(&self, expected: &str) -> Invalid {
         let found = match self.value {
             Value::String(text) => quote(text),
-            Value::Array(list) if list.len() == 2 && list.iter().all(Value::is_number) => self.value.to_string(),
+            Value::Array(list) if list.len() < 5 && list.iter().all(|v| v.is_number() || v.is_null()) => {
+                self.value.to_string()
+            }
             Value::Array(_) => "a list".into(),
             Value::Object(_) => "an object".into(),
             scalar => scalar.to_string(),
@@ -87,7 +89,7 @@ pub(super) fn report(value: &Value) -> Parsed<Report> {
     let root = Node { value, place: String::new() };
     Ok(Report {
         files: root.required("files")?.each(entry)?,
-        follow_ups: root.optional("follow_ups", |node| node.each(follow_up))?.unwrap_or_default(),
+        follow_ups: root.optional("follow_ups", follow_ups)?.unwrap_or_default(),
         payload: root.key("payload").map(|node| node.value.clone()),
     })
 }
@@ -108,7 +110,9 @@ fn entry(node: &Node) -> Parsed<Entry> {
         sections,
         digest: node.optional("digest", digest)?,
         reason: node.optional("reason", Node::text)?,
-        origin: node.optional("origin", |origin| origin.word(Origin::ALL, &[]))?,
+        origin: node.optional("origin", |origin| {
+            origin.word(Origin::ALL, &[("supplied", Origin::Handed), ("given", Origin::Handed)])
+        })?,
         via: node.optional("via", Node::text)?,
         prior: node.optional("prior", |prior| Ok(trim(&prior.text()?).to_ascii_lowercase()))?,
     };
@@ -126,7 +130,20 @@ fn sections(node: &Node) -> Parsed<Vec<Section>> {
     if node.value.as_array().is_some_and(|list| list.len() == 2 && list.iter().all(Value::is_number)) {
         return Ok(vec![section(node)?]);
     }
-    node.each(section)
+    Ok(node.each(|node| several_ranges(node).map_or_else(|| section(node).map(|one| vec![one]), Ok))?.concat())
+}
+
+/// `"1-5, 9-12"` and `[[1, 5], [9, 12]]`, alone or as the value of `lines`.
+fn several_ranges(node: &Node) -> Option<Vec<Section>> {
+    let parts: Vec<Value> = match node.key("lines").map_or(node.value, |lines| lines.value) {
+        Value::String(text) if text.contains(',') && text.contains(['-', '–']) => {
+            text.split(',').map(Value::from).collect()
+        }
+        Value::Array(list) if !list.is_empty() && list.iter().all(Value::is_array) => list.clone(),
+        _ => return None,
+    };
+    let range = |value| lines(&Node { value, place: String::new() }).ok();
+    parts.iter().map(|part| Some(Section { lines: Some(range(part)?), heading: None })).collect()
 }
 
 fn section(node: &Node) -> Parsed<Section> {
@@ -169,11 +186,23 @@ fn digest(node: &Node) -> Parsed<Digest> {
     format!("sha256:{hex}").parse().map_err(|_| node.wrong("a SHA-256 digest of 64 hex digits"))
 }
 
+/// An entry that says nothing, or says "none", is no follow-up.
+fn follow_ups(node: &Node) -> Parsed<Vec<FollowUp>> {
+    let says_none = |text: &String| ["", "none", "n/a", "no"].iter().any(|none| fold(none).eq(fold(text)));
+    let mut all = node.each(follow_up)?;
+    all.retain(|follow_up| !(follow_up.files.is_empty() && follow_up.summary.as_ref().is_none_or(says_none)));
+    Ok(all)
+}
+
 fn follow_up(node: &Node) -> Parsed<FollowUp> {
     match node.value {
         Value::String(summary) => Ok(FollowUp { summary: Some(summary.clone()), files: Vec::new() }),
         Value::Object(_) => Ok(FollowUp {
-            summary: node.optional("summary", Node::text)?,
+            summary: ["summary", "message", "text"]
+                .iter()
+                .find_map(|key| node.key(key))
+                .map(|key| key.text())
+                .transpose()?,
             files: node.optional("files", |files| files.each(path))?.unwrap_or_default(),
         }),
         _ => Err(node.wrong("an object with `summary` and `files`")),

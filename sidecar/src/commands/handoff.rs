@@ -39,7 +39,10 @@ pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
     let timing = dispatch::timing(args.retrospective);
     let mut handoff = Handoff::new(envelope(&id), Kind::FollowUp, timing, TimingBasis::Declared);
     check_open(&folder, store, &id, args.retrospective)?;
-    let order = dispatch::order(&args.supply, store, &mut handoff)?;
+    let mut order = dispatch::order(&args.supply, store, &mut handoff)?;
+    if handoff.message.as_ref().is_some_and(|message| message.len() >= 32) {
+        order.look_for_quotes(&folder.handoffs()?);
+    }
     enclosing.seal(&order, observer.as_mut())?.into_handoff(&mut handoff);
 
     // The lock is held until the observer has the handoff, so the stream's marks keep the order of the chain.

@@ -36,7 +36,8 @@ fn seal(args: &BeginArgs, store: &Store) -> Result<TaskId> {
 }
 
 pub fn end(id: &TaskId, store: &Store) -> Result<ExitCode> {
-    let (folder, _excused) = (store.open(id)?, Enclosing::join());
+    let (folder, mut enclosing) = (store.open(id)?, Enclosing::join());
+    enclosing.excuse();
     let writer = folder.lock()?;
     let (run, returned) = folder.latest_run()?;
     if returned.is_some() {

@@ -55,7 +55,7 @@ fn request_hash(store: &Store, id: &TaskId, path: &Path) -> Result<HashVerify> {
 
 pub fn report(file: Option<&Path>, task: Option<String>, store: &Store) -> Result<ExitCode> {
     let id = own_task(task)?;
-    let (folder, _excused) = (store.open(&id)?, Enclosing::join());
+    let folder = store.open(&id)?;
     let bytes = match file.filter(|path| !["-", "/dev/stdin"].map(Path::new).contains(path)) {
         Some(path) => arrival::read(path).with_context(|| format!("cannot take the report in {}", path.display()))?,
         None if file.is_none() && io::stdin().is_terminal() => bail!("give the report as a file, or on standard input"),

@@ -9,10 +9,10 @@ use std::{
         unix::net::UnixStream,
     },
     path::Path,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sidelight_profile::{
     StoredPath,
@@ -28,6 +28,8 @@ use crate::{
 
 /// An observer that says nothing for this long has stalled.
 const SILENCE: Duration = Duration::from_millis(800);
+/// An observer whose main loop takes this long over a request is stuck in a filesystem, whatever it says.
+pub const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 /// How often a working observer says so.
 pub const PULSE: Duration = Duration::from_millis(100);
 
@@ -129,9 +131,11 @@ impl Client {
     pub fn ask(&mut self, request: &Request) -> Result<Reply> {
         const LOST: &str = "the observer does not answer";
         self.0.send(request).ok().context(LOST)?;
+        let (asked, open_ended) =
+            (Instant::now(), matches!(request, Request::Prepare | Request::Seal(_) | Request::HashVerify(_)));
         loop {
             match self.0.receive().ok().context(LOST)? {
-                Reply::Busy => {}
+                Reply::Busy => ensure!(open_ended || asked.elapsed() < LONGEST_ANSWER, LOST),
                 Reply::Failed(cause) => bail!(cause),
                 reply => return Ok(reply),
             }

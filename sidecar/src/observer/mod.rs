@@ -80,12 +80,13 @@ pub fn serve(brief: &Brief, sight: Result<Sight, Gap>) -> i32 {
     let _ = SigSet::all().thread_block();
     let _ = nix::unistd::setsid();
     let _ = nix::unistd::chdir("/");
-    procfs::set_name(c"sidelight-watch");
+    procfs::set_name(procfs::OBSERVER_NAME);
     let mut keep: Vec<RawFd> = sight.as_ref().map(Sight::descriptors).unwrap_or_default();
     keep.extend([brief.wrapper.as_raw_fd()].into_iter().chain(brief.listener.as_ref().map(AsRawFd::as_raw_fd)));
     descriptors::keep_only(&keep);
     raise_descriptor_limit();
-    let _excused = Enclosing::join_sockets(brief.enclosing);
+    let mut enclosing = Enclosing::join_sockets(brief.enclosing);
+    enclosing.excuse();
 
     let Ok(mailbox) = Mailbox::open(&brief.wrapper) else { return 1 };
     let mut journal = Journal::default();
@@ -170,6 +171,10 @@ impl Observer<'_> {
                 Ok(()) => return,
                 Err(e) => Err(e),
             },
+            // An observer that is root could read what the caller cannot, and need not seal.
+            (_, Request::Seal(order)) if self.wrapper.is_some() => {
+                return drop(server::spawn(move || drop(reply.send(order.seal().map_or_else(failed, Reply::Sealed)))));
+            }
             _ => Err(anyhow::anyhow!("that request is not for this peer to make")),
         };
         drop(reply.send(answer.unwrap_or_else(failed)));

@@ -116,12 +116,7 @@ fn converse(peer: Peer, stream: UnixStream, post: Post) -> io::Result<()> {
         let mut wire = Wire::new(stream);
         while let Ok(request) = wire.receive() {
             let (reply, answer) = mpsc::channel();
-            match request {
-                Request::Seal(order) => {
-                    drop(spawn(move || drop(reply.send(order.seal().map_or_else(super::failed, Reply::Sealed)))));
-                }
-                request => post.send(Job::Ask(peer, request, reply)),
-            }
+            post.send(Job::Ask(peer, request, reply));
             if relay(&mut wire, &answer).is_err() {
                 break;
             }

@@ -1,7 +1,9 @@
 //! Sealing: turns what a dispatcher names into the files, sizes and digests of a handoff.
 
 pub mod hash;
+mod order;
 mod progress;
+mod quoting;
 pub mod recheck;
 mod walk;
 
@@ -14,44 +16,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+pub use order::{Order, Wanted, Why};
 use progress::Progress;
 use serde::{Deserialize, Serialize};
 use sidelight_profile::{
     StoredPath, limits,
     record::{Exclusion, Folder, Handoff, Item, Sealed},
-    text,
-    vocabulary::{Delivery, Role, Timing},
+    vocabulary::{Delivery, Role},
 };
 
 use crate::{files, parallel};
-
-/// A shorter text could turn up in a prompt by chance.
-const SHORTEST_INLINE: u64 = 64;
-
-/// What to seal. It is plain data, because the observer sometimes does the sealing.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
-    pub wanted: Vec<Wanted>,
-    /// The message and the arguments, in which a file's whole text may travel.
-    pub prompts: Vec<String>,
-    /// Where relative paths start.
-    pub base: StoredPath,
-    /// The store, which is never part of a supplied folder.
-    pub store: StoredPath,
-    /// Where to keep the files' bytes, if anywhere.
-    pub keep_in: Option<StoredPath>,
-    /// The file on the worker's standard input.
-    pub standard_input: Option<(u64, u64)>,
-}
-
-/// One file or folder to supply.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Wanted {
-    pub path: StoredPath,
-    pub role: Role,
-    pub inline: bool,
-    pub carried: bool,
-}
 
 /// The sealed part of a handoff.
 #[derive(Default, Serialize, Deserialize)]
@@ -61,7 +35,31 @@ pub struct Supply {
     not_carried: Vec<StoredPath>,
 }
 
+/// A file supplied by name: its real path, and the path that was given if that differs.
+type Named<'a> = (PathBuf, &'a Wanted, Option<PathBuf>);
+
+/// How many lines start within the first `limit` bytes, if that cuts the text short.
+fn lines_within(bytes: &[u8], limit: u64) -> Option<u64> {
+    let kept = bytes.get(..usize::try_from(limit).ok()?).filter(|kept| kept.len() < bytes.len())?;
+    Some(kept.split_inclusive(|byte| *byte == b'\n').count() as u64)
+}
+
 impl Supply {
+    /// Only a file that the dispatcher lists now must be there.
+    fn do_without(&mut self, wanted: &Wanted, error: anyhow::Error) -> Result<()> {
+        match wanted.why {
+            Why::Listed => return Err(error.context(format!("cannot supply {}", wanted.path.display()))),
+            Why::Carried => self.not_carried.push(wanted.path.clone()),
+            Why::InMessage | Why::ByAdapter | Why::MayBeQuoted => {}
+        }
+        Ok(())
+    }
+
+    /// The digest of the first file.
+    pub fn digest(&self) -> Option<sidelight_profile::Digest> {
+        self.items.first().map(|item| item.file.digest)
+    }
+
     /// Whether another process, which may have other mounts, sealed the files that this one sees.
     pub fn is_as_seen_from_here(&self) -> bool {
         let samples = self.folders.iter().filter_map(|folder| folder.manifest.first());
@@ -75,28 +73,13 @@ impl Supply {
 }
 
 impl Order {
-    /// Adds what earlier handoffs supplied, to be sealed again.
-    pub fn carry(&mut self, earlier: &[Handoff]) {
-        let mut seen = HashSet::new();
-        for handoff in earlier.iter().filter(|h| h.permitted && h.timing == Timing::Contemporaneous) {
-            let items = handoff.items.iter().map(|item| (item.given.as_ref().unwrap_or(&item.file.path), item.role));
-            for (path, role) in items.chain(handoff.folders.iter().map(|folder| (&folder.path, Role::Input))) {
-                if seen.insert((path, role)) {
-                    self.wanted.push(Wanted { path: path.clone(), role, inline: false, carried: true });
-                }
-            }
-        }
-    }
-
     pub fn seal(&self) -> Result<Supply> {
         let mut supply = Supply::default();
-        let mut named: Vec<(PathBuf, &Wanted, Option<PathBuf>)> = Vec::new();
+        let mut named: Vec<Named> = Vec::new();
         let mut folders: Vec<(PathBuf, &Wanted, walk::Listing)> = Vec::new();
         for wanted in &self.wanted {
-            let found = self.find(wanted).with_context(|| format!("cannot supply {}", wanted.path.display()));
-            match found {
-                Err(_) if wanted.carried => supply.not_carried.push(wanted.path.clone()),
-                Err(e) => return Err(e),
+            match self.find(wanted) {
+                Err(e) => supply.do_without(wanted, e)?,
                 Ok((real, None)) => {
                     let given = Some(wanted.path.lexical(&self.base)).filter(|given| *given != real);
                     named.push((real, wanted, given));
@@ -108,27 +91,50 @@ impl Order {
             }
         }
         // One file or folder named twice is supplied once, and inline if either naming says so.
-        named.sort_by_key(|(_, wanted, _)| (wanted.carried, !wanted.inline));
-        folders.sort_by_key(|(_, wanted, _)| (wanted.carried, !wanted.inline));
+        named.sort_by_key(|(_, wanted, _)| (wanted.why, !wanted.inline));
+        folders.sort_by_key(|(_, wanted, _)| (wanted.why, !wanted.inline));
         let mut seen = HashSet::new();
         named.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
         folders.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
 
         let progress = Progress::new();
-        let sealed = parallel::map(&named, |(real, wanted, _), buffer| self.file(real, wanted, buffer, &progress));
-        for ((_, wanted, given), sealed) in named.into_iter().zip(sealed) {
-            let (file, bytes) = sealed.with_context(|| format!("cannot supply {}", wanted.path.display()))?;
-            let mut item = Item::new(file, wanted.role);
-            (item.given, item.carried) = (given.map(StoredPath::from), wanted.carried);
-            if wanted.role != Role::Input {
-                item.set_text(&bytes);
-            }
-            supply.items.push(item);
-        }
+        let (texts, inputs): (Vec<_>, Vec<_>) =
+            named.into_iter().partition(|(_, wanted, _)| wanted.role != Role::Input);
+        // The texts come first, because an input may be quoted in them. The contract stays at the top.
+        self.add_items(&texts, &progress, &mut supply)?;
+        self.add_items(&inputs, &progress, &mut supply)?;
+        supply.items.sort_by_key(|item| item.role);
         for (real, wanted, listing) in folders {
             supply.folders.push(self.folder(real, wanted, listing, &progress)?);
         }
         Ok(supply)
+    }
+
+    fn add_items(&self, named: &[Named], progress: &Progress, supply: &mut Supply) -> Result<()> {
+        let texts: Vec<String> = supply.items.iter().filter_map(|item| item.text.clone()).collect();
+        let keep = quoting::worth_keeping(self.prompts.iter().chain(&texts), self.scanned);
+        let items = parallel::map(named, |(real, wanted, given), buffer| {
+            let (file, bytes) = self.file(real, wanted, keep, buffer, progress)?;
+            let mut item = Item::new(file, wanted.role);
+            (item.given, item.carried) = (given.as_ref().map(StoredPath::from), wanted.is_carried());
+            item.found_in = wanted.why.found_in().map(Into::into);
+            if wanted.role == Role::Input {
+                item.quoted = quoting::whole(&bytes, &texts) || (self.scanned && quoting::part(&bytes, &self.prompts));
+            } else {
+                item.set_text(&bytes);
+                item.cut_to_lines = wanted.loaded_bytes.and_then(|limit| lines_within(&bytes, limit));
+            }
+            Ok(item)
+        });
+        for ((_, wanted, _), item) in named.iter().zip::<Vec<io::Result<Item>>>(items) {
+            match item {
+                Ok(item)
+                    if wanted.why == Why::MayBeQuoted && !item.quoted && item.file.delivery != Delivery::Inline => {}
+                Ok(item) => supply.items.push(item),
+                Err(e) => supply.do_without(wanted, e.into())?,
+            }
+        }
+        Ok(())
     }
 
     /// The real path of what is wanted, and its listing if it is a folder.
@@ -148,9 +154,11 @@ impl Order {
     }
 
     fn folder(&self, real: PathBuf, wanted: &Wanted, listing: walk::Listing, progress: &Progress) -> Result<Folder> {
-        let sealed = parallel::map(&listing.files, |path, buffer| Ok(self.file(path, wanted, buffer, progress)?.0));
+        let keep = quoting::worth_keeping(&self.prompts, false);
+        let sealed =
+            parallel::map(&listing.files, |path, buffer| Ok(self.file(path, wanted, keep, buffer, progress)?.0));
         let mut folder = Folder::new(real.into(), listing.exclusions, Vec::with_capacity(sealed.len()));
-        folder.carried = wanted.carried;
+        folder.carried = wanted.is_carried();
         for (path, sealed) in listing.files.into_iter().zip::<Vec<io::Result<Sealed>>>(sealed) {
             match sealed {
                 Ok(file) => folder.manifest.push(file),
@@ -163,18 +171,16 @@ impl Order {
         Ok(folder)
     }
 
-    /// Seals one file. Its bytes come back too, where the handoff or the search of the prompts needs them.
+    /// Seals one file. Its bytes come back too, if it is a text or has no more than `keep`.
     fn file(
         &self,
         path: &Path,
         wanted: &Wanted,
+        keep: u64,
         buffer: &mut hash::Buffer,
         progress: &Progress,
     ) -> io::Result<(Sealed, Vec<u8>)> {
         let (file, metadata) = files::open_listed(path)?;
-        // UTF-16 and CRLF make a file longer than its text.
-        let longest_inline = self.prompts.iter().map(|prompt| prompt.len() as u64 * 4).max().unwrap_or(0);
-        let may_be_inline = (SHORTEST_INLINE..=longest_inline).contains(&metadata.len());
         let mut copy = self.keep_in.as_deref().map(tempfile::NamedTempFile::new_in).transpose()?;
         let (mut bytes, stamp) = (Vec::new(), files::settled_stamp(&metadata));
         progress.expect(metadata.len());
@@ -183,7 +189,7 @@ impl Order {
             if wanted.role != Role::Input && bytes.len() + piece.len() > limits::TEXT_BYTES {
                 return Err(files::too_large(limits::TEXT_BYTES));
             }
-            if wanted.role != Role::Input || (may_be_inline && (bytes.len() as u64) < metadata.len()) {
+            if wanted.role != Role::Input || (metadata.len() <= keep && (bytes.len() as u64) < keep) {
                 bytes.extend_from_slice(piece);
             }
             copy.as_mut().map_or(Ok(()), |copy| copy.write_all(piece))
@@ -194,24 +200,17 @@ impl Order {
         }
         let mut sealed = Sealed::new(path.into(), measure.digest, measure.size, measure.lines);
         (sealed.linked, sealed.stamp) = (metadata.nlink() > 1, stamp);
-        sealed.delivery = self.delivery(wanted, &metadata, may_be_inline.then_some(&bytes));
+        sealed.delivery = self.delivery(wanted, &metadata, &bytes);
         Ok((sealed, bytes))
     }
 
-    fn delivery(&self, wanted: &Wanted, metadata: &Metadata, bytes: Option<&Vec<u8>>) -> Delivery {
-        if wanted.inline || bytes.is_some_and(|bytes| self.in_prompts(bytes)) {
+    fn delivery(&self, wanted: &Wanted, metadata: &Metadata, bytes: &[u8]) -> Delivery {
+        if wanted.inline || (bytes.len() as u64 == metadata.len() && quoting::whole(bytes, &self.prompts)) {
             Delivery::Inline
         } else if self.standard_input == Some(files::inode(metadata)) {
             Delivery::Inherited
         } else {
             Delivery::Path
         }
-    }
-
-    fn in_prompts(&self, bytes: &[u8]) -> bool {
-        let whole = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-        // `$(cat FILE)` drops the last newlines, and a script that reads text may drop each CR.
-        let forms = [whole.trim().to_owned(), whole.trim().replace("\r\n", "\n")];
-        !forms[0].is_empty() && forms.iter().any(|form| self.prompts.iter().any(|prompt| prompt.contains(form)))
     }
 }

@@ -40,12 +40,17 @@ pub fn at_return(handoffs: &[Handoff]) -> Vec<HashVerify> {
     let latest: HashMap<&OsStr, &Sealed> = files.map(|file| (file.path.as_os_str(), file)).collect();
     let mut latest: Vec<_> = latest.into_values().collect();
     latest.sort_unstable_by_key(|file| file.path.as_os_str());
+    let items = contemporaneous(handoffs).flat_map(|handoff| &handoff.items);
+    // The name that the worker was given may lead to another file by now.
+    let given: HashMap<_, _> =
+        items.filter_map(|item| Some((&item.file.path, real_path(item.given.as_ref()?)))).collect();
     let progress = Progress::new();
     let checks = parallel::map(&latest, |sealed, buffer| {
-        if fs::symlink_metadata(&*sealed.path).is_ok_and(|now| Some(files::stamp(&now)) == sealed.stamp) {
+        let path = given.get(&sealed.path).filter(|now| now.exists()).map_or(&*sealed.path, |now| now);
+        if fs::symlink_metadata(path).is_ok_and(|now| Some(files::stamp(&now)) == sealed.stamp) {
             return None;
         }
-        let found = files::open_regular(&sealed.path).and_then(|(file, metadata)| {
+        let found = files::open_regular(path).and_then(|(file, metadata)| {
             progress.expect(metadata.len());
             hash::measure(&file, buffer, |piece| {
                 progress.advance(piece.len());

@@ -28,7 +28,7 @@ use crate::{
     identity::Identity,
     observer::{
         self, Brief,
-        kernel::{self, INIT_NAME, Sight},
+        kernel::{self, Sight},
     },
     procfs,
     sys::{descriptors, process, signals},
@@ -125,7 +125,7 @@ fn be_init(observe: impl FnOnce() -> i32, seed: u32, mut wrapper: &UnixStream, p
     mount::<str, _, str, str>(None, "/proc", None, MsFlags::MS_SLAVE | MsFlags::MS_REC, None)?;
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
     mount::<_, _, _, str>(Some("proc"), "/proc", Some("proc"), flags, None)?;
-    procfs::set_name(INIT_NAME);
+    procfs::set_name(procfs::INIT_NAME);
     // The kernel then reaps every orphan at once.
     signals::set_ignored(libc::SIGCHLD, true);
     let observer = process::fork(observe)?;

@@ -65,7 +65,7 @@ pub fn run(
     let listener = plan.claim.listen().ok();
     let (folder, handoff) = (&plan.folder, &plan.handoff);
     let brief = Brief { folder, handoff, bounds, enclosing: &enclosing.sockets, wrapper: theirs, listener };
-    let mut watcher = Watcher::start(&brief, !args.no_observe, identity)?;
+    let mut watcher = Watcher::start(&brief, !args.no_observe, identity).context("cannot start the observer")?;
     drop(brief);
 
     let mut observer = Client::new(ours)?;
@@ -90,7 +90,7 @@ pub fn run(
         identity.renounce()?;
         Ok((Relay::new(worker.pid, worker.pid)?, worker))
     });
-    let (relay, mut worker) = match launched {
+    let (mut relay, mut worker) = match launched {
         Ok(launched) => launched,
         Err(e) => {
             outcome.error = Some(text::cause(&e));
@@ -98,10 +98,14 @@ pub fn run(
             return Err(e);
         }
     };
+    if watch.attribution.is_some_and(|whose| whose != Attribution::Anyone) && worker.set_apart_if_shell(&args.command) {
+        relay.set_apart();
+    }
     inheritance.release();
     started();
     worker.release();
     let status = relay.wait();
+    relay::allow_interruption();
 
     (outcome.exit_code, outcome.signal) = (status.code(), status.signal());
     outcome.error = worker.failure();

@@ -1,6 +1,6 @@
 //! Stands in for the worker: passes signals on, stops when it stops, and ends as it ended.
 
-use std::{fs::File, os::unix::process::ExitStatusExt, process::ExitStatus};
+use std::{fs::File, os::unix::process::ExitStatusExt, process::ExitStatus, thread, time::Duration};
 
 use anyhow::{Context, Result};
 use nix::{
@@ -22,16 +22,28 @@ pub struct Relay {
     child: Pid,
     target: Pid,
     witness: Witness,
-    /// The terminal, if the wrapper's group had it at the start.
     terminal: Option<File>,
+    /// Whether the wrapper gave the worker a group of its own, and so must hand it the terminal.
+    apart: bool,
 }
 
 impl Relay {
     /// Every signal must be blocked.
     pub fn new(child: Pid, target: Pid) -> Result<Self> {
         let witness = Witness::start(target).context("cannot start a process")?;
-        let terminal = File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
-        Ok(Self { child, target, witness, terminal })
+        Ok(Self { child, target, witness, terminal: File::open("/dev/tty").ok(), apart: false })
+    }
+
+    /// Notes that the worker has been given a group of its own.
+    pub fn set_apart(&mut self) {
+        self.apart = true;
+        self.pass_terminal(getpgrp(), self.child);
+    }
+
+    fn pass_terminal(&self, from: Pid, to: Pid) {
+        if let Some(terminal) = self.terminal.as_ref().filter(|terminal| tcgetpgrp(terminal) == Ok(from)) {
+            let _ = tcsetpgrp(terminal, to);
+        }
     }
 
     /// Relays until the child has ended.
@@ -55,7 +67,11 @@ impl Relay {
         let in_our_group = getpgid(Some(self.target)) == Ok(getpgrp());
         // Bare, a worker that leads its group could not have left it, and would still get what is sent there.
         let has_it = self.witness.got(signal) && (in_our_group || (getpgrp() != getpid() && self.child == self.target));
-        if !has_it {
+        let resumes_apart = self.apart && signal == libc::SIGCONT;
+        if resumes_apart {
+            self.pass_terminal(getpgrp(), self.child);
+        }
+        if !has_it || resumes_apart {
             drop(signals::send(self.target, signal));
         }
         if !has_it && signal == libc::SIGCONT && self.child != self.target {
@@ -76,16 +92,25 @@ impl Relay {
 
     fn leave(self, status: ExitStatus) -> ExitStatus {
         // A shell in the worker's PID namespace cannot name our group, so it cannot give the terminal back.
-        if let Some(terminal) = &self.terminal
-            && tcgetpgrp(terminal).is_ok_and(|group| group == self.child)
-        {
-            let _ = tcsetpgrp(terminal, getpgrp());
-        }
+        self.pass_terminal(self.child, getpgrp());
         if signals::send(self.witness.pid(), libc::SIGKILL).is_ok() {
             let _ = nix::sys::wait::waitpid(self.witness.pid(), None);
         }
         status
     }
+}
+
+/// Lets the user interrupt a return that takes long. Until then a signal is taken for a late one to the worker.
+pub fn allow_interruption() {
+    const ENDING: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+    drop(thread::Builder::new().spawn(|| {
+        thread::sleep(Duration::from_secs(1));
+        ENDING.into_iter().for_each(|signal| _ = signals::take_pending(signal));
+        let _ = signals::set_of(&ENDING).thread_unblock();
+        loop {
+            thread::park();
+        }
+    }));
 }
 
 /// Lets `signal` do to the wrapper what it did to the worker.

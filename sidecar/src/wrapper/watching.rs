@@ -63,7 +63,7 @@ impl Watcher {
             Self::Enclosed(_) => None,
             Self::Beside { strangers, .. } => {
                 let orphans = procfs::children().into_iter().filter(|pid| !strangers.contains(pid));
-                Some(orphans.filter(|pid| procfs::is_alive(*pid)).count() as u32)
+                Some(orphans.filter(|pid| procfs::is_left_running(*pid)).count() as u32)
             }
         }
     }

@@ -59,6 +59,18 @@ impl Worker {
         Ok(Self { pid: pid.context("cannot start a process for the worker")?, line })
     }
 
+    /// In its PID namespace the worker's process group has no number, and job control needs one. An interactive
+    /// shell would make a group of its own anyway, so it gets one here. Says whether it did.
+    pub fn set_apart_if_shell(&self, command: &[OsString]) -> bool {
+        let Some((program, arguments)) = command.split_first() else { return false };
+        let name = std::path::Path::new(program).file_name().unwrap_or_default();
+        let is_option = |word: &OsString| word.as_bytes().starts_with(b"-");
+        ["sh", "ash", "dash", "bash", "ksh", "mksh", "zsh", "fish", "tcsh"].map(OsStr::new).contains(&name)
+            && arguments.iter().all(is_option)
+            && nix::unistd::tcgetpgrp(io::stdin()).is_ok()
+            && nix::unistd::setpgid(self.pid, self.pid).is_ok()
+    }
+
     pub fn release(&mut self) {
         // A worker that a signal has ended already is found by the wait.
         let _ = self.line.write(&[0]);

@@ -18,6 +18,8 @@ pub(super) fn all(case: &Case, judged: &[Judged]) -> Vec<Finding> {
         records::no_report,
         records::late_report,
         records::unfinished,
+        records::unassigned_report,
+        records::instructions_cut,
         reported::unrecorded_handoff,
         reported::reported_not_supplied,
         observed::changes,

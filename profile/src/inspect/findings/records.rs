@@ -61,3 +61,18 @@ pub fn unfinished(case: &Case) -> Vec<Finding> {
     }
     findings
 }
+
+pub fn unassigned_report(case: &Case) -> Vec<Finding> {
+    let unassigned = case.records.reports.iter().filter(|report| !report.is_assigned()).map(|report| &report.arrival);
+    let message = |number| format!("report {number} is kept and not checked, because its agent is not known");
+    unassigned.map(|arrival| finding(Warning, "unassigned_report", arrival.run, message(arrival.number))).collect()
+}
+
+pub fn instructions_cut(case: &Case) -> Vec<Finding> {
+    let items = case.records.handoffs.iter().flat_map(|handoff| handoff.items.iter().map(|item| (handoff.run, item)));
+    let cut = items.filter_map(|(run, item)| {
+        let message = format!("its host loads only {} of its {} lines", item.cut_to_lines?, item.file.lines);
+        Some(finding(Warning, "instructions_cut", run, message).about(&item.file.path))
+    });
+    cut.collect()
+}

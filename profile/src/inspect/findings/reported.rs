@@ -37,12 +37,13 @@ pub fn unrecorded_handoff(case: &Case) -> Vec<Finding> {
         // A follow-up with an unrecorded file has its finding. The rest each need a handoff.
         let rest = report.follow_ups.iter().filter(|(_, files)| files.iter().all(|path| recorded(case, report, path)));
         let later = case.records.handoffs.iter().filter(|h| h.kind != Kind::Dispatch && counts(h, report.sequence));
-        let (listed, handoffs) = (rest.count(), later.count());
-        if listed > handoffs && runs_short.insert(report.run) {
-            let number = report.number;
-            let message =
-                format!("follow-ups: report {number} lists {listed}, and handoffs before it record {handoffs}");
-            findings.push(unrecorded(message));
+        let (listed, handoffs): (Vec<_>, _) = (rest.collect(), later.count());
+        if let Some((extra, _)) = listed.get(handoffs).filter(|_| runs_short.insert(report.run)) {
+            let (number, example) = (report.number, quote(extra.summary.as_deref().unwrap_or_default()));
+            findings.push(unrecorded(format!(
+                "report {number} lists more follow-ups ({}) than handoffs recorded ({handoffs}), such as {example}",
+                listed.len()
+            )));
         }
     }
     findings
@@ -52,6 +53,27 @@ fn recorded(case: &Case, report: &Claims, path: &Path) -> bool {
     case.supplies.before(path, report.sequence).next().is_some()
         || case.supplies.in_folder(path, report.sequence)
         || report.supplied_folders.contains(path)
+        || report.near_supply.contains(path)
+        || may_have_been_named(case, report, path)
+}
+
+/// Whether a recorded message may have handed over a file that its handoff does not list.
+fn may_have_been_named(case: &Case, report: &Claims, path: &Path) -> bool {
+    let below = path.strip_prefix(&*case.records.task.working_folder).ok().or(path.file_name().map(Path::new));
+    let names: Vec<_> = below.into_iter().flatten().map(|name| name.to_string_lossy()).collect();
+    let mentions = |message: &String| {
+        let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric());
+        let as_word = |(at, name): (usize, &str)| {
+            is_edge(message[..at].chars().next_back()) && is_edge(message[at + name.len()..].chars().next())
+        };
+        names.iter().any(|name| message.match_indices(name.as_ref()).any(as_word))
+    };
+    let mut handoffs = case.records.handoffs.iter().filter(|handoff| counts(handoff, report.sequence));
+    let mut seen = case.history(report.run).filter_map(|run| run.tools()?.seen(path));
+    handoffs.any(|h| {
+        let scanned = h.message.as_ref().filter(|_| h.scanned);
+        h.message_unavailable.is_some() || h.message_file.as_deref() == Some(path) || scanned.is_some_and(mentions)
+    }) || seen.any(|seen| seen.routes.contains(&"parent"))
 }
 
 pub fn reported_not_supplied(case: &Case) -> Vec<Finding> {
@@ -60,7 +82,13 @@ pub fn reported_not_supplied(case: &Case) -> Vec<Finding> {
         let handed: HashSet<_> = report.follow_ups.iter().flat_map(|(_, files)| files).collect();
         for target in report.targets.iter().filter(|target| !target.supplied && target.claim.origin.is_none()) {
             let empty_folder = target.members.is_some() && case.supplies.in_folder(&target.path, report.sequence);
-            if !handed.contains(&target.path) && !empty_folder {
+            let made =
+                case.history(report.run).any(|run| run.kernel.seen(&target.path).is_some_and(|seen| seen.made()));
+            if !(handed.contains(&target.path)
+                || empty_folder
+                || made
+                || may_have_been_named(case, report, &target.path))
+            {
                 let message = "it is in the report with no origin, and nobody supplied it";
                 findings.push(finding(Warning, "reported_not_supplied", report.run, message).about(&target.path));
             }
@@ -116,6 +144,14 @@ fn verdict(case: &Case, judged: &Judged) -> Option<Finding> {
         Basis::ByteRanges(requested, size) => {
             (Warning, "claim_exceeds_observed", format!("claimed all, requested at most {requested} of {size} bytes"))
         }
+        Basis::TooFewLines { claimed, returned, total } => {
+            let message = match claim.scope {
+                Scope::Full => format!("claimed all, was returned {returned} of {total} lines"),
+                _ if claimed == 0 => format!("claimed sections, was returned 0 of {total} lines"),
+                _ => format!("claimed {claimed} of its {total} lines, was returned {returned} of those"),
+            };
+            (Error, "claim_exceeds_observed", message)
+        }
         Basis::PriorNotFound => {
             let message = match &claim.prior {
                 Some(prior) => format!("task {} had reported no reading of this version", quote(prior)),
@@ -123,11 +159,11 @@ fn verdict(case: &Case, judged: &Judged) -> Option<Finding> {
             };
             (Warning, "prior_not_found", message)
         }
-        Basis::OpenedButUnread => {
+        Basis::OpenedButUnread(_) => {
             let by = by(&case.run(run)?.kernel.seen(judged.path)?.programs());
             (Note, "opened_but_reported_unread", format!("reported not_read, and opened{by}; an open is not reading"))
         }
-        Basis::Inline | Basis::Hash | Basis::NoOpen | Basis::Undecided(_) => return None,
+        Basis::Inline | Basis::Lines | Basis::Hash | Basis::NoOpen | Basis::Undecided(_) => return None,
     };
     Some(finding(level, code, run, message))
 }

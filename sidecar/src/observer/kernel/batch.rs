@@ -87,7 +87,7 @@ impl Kernel {
     /// Whether an event could matter. Most are other processes' work, or opens of folders.
     fn matters(&self, event: &Raw) -> bool {
         match (event.mask & FAN_ONDIR != 0, self.actor(event.pid)) {
-            _ if event.mask & FAN_MOVE != 0 => true,
+            _ if event.mask & (FAN_MOVE | FAN_MOVE_SELF) != 0 => true,
             (true, _) => event.mask & FAN_CREATE != 0,
             (false, Actor::Other) => event.mask & FAN_CREATE != 0 && self.supplied.has_name(event.name),
             (false, _) => true,
@@ -133,10 +133,17 @@ impl Kernel {
                 self.overflow(journal);
             } else if self.matters(&event) {
                 if last.as_ref().is_none_or(|(folder, _, _)| *folder != event.folder) {
-                    let (place, watched) = self.locate(volume, &event, journal);
+                    let (place, watched) = self.locate(volume, &event);
                     last = Some((event.folder, place, watched));
                 }
                 let Some((_, place, watched)) = &last else { continue };
+                if *place == Whereabouts::Lost {
+                    self.lose(&event, journal);
+                }
+                if let (Whereabouts::At(folder), true) = (place, event.mask & FAN_MOVE_SELF != 0) {
+                    self.replaced_unwatched(folder, journal);
+                    continue;
+                }
                 let name = OsStr::from_bytes(event.name);
                 let path = if let Whereabouts::At(folder) = place { Some(folder.join(name)) } else { None };
                 if event.mask & FAN_ONDIR == 0 {
@@ -155,42 +162,49 @@ impl Kernel {
         }
         self.volumes.all[volume].folders.end_batch(moved);
         self.memory.end_batch();
+        self.unsettled.clear();
         if outsiders >= CROWD {
             self.shut_out_other_runs();
         }
     }
 
     /// Where an event's folder is, and whether opens there are recorded.
-    fn locate(&mut self, volume: usize, event: &Raw, journal: &mut Journal) -> (Whereabouts, bool) {
+    fn locate(&mut self, volume: usize, event: &Raw) -> (Whereabouts, bool) {
         let folders = &mut self.volumes.all[volume].folders;
         let place = event.folder.map_or(Whereabouts::Elsewhere, |folder| {
             folders.learn(folder);
             folders.whereabouts(folder)
         });
-        if place == Whereabouts::Lost && event.mask & FAN_OPEN != 0 && self.actor(event.pid) != Actor::Other {
-            // The open may have been of any file that is watched by name alone.
-            self.path_change(Path::new("/"), journal);
-            if self.supplied.has_name(event.name) {
-                self.gap(
-                    None,
-                    Gap::new("unnamed_open", "a file was opened in a folder that could not be found"),
-                    journal,
-                );
-            }
-        }
         let watched = matches!(&place, Whereabouts::At(folder) if self.is_watched(folder));
         (place, watched)
+    }
+
+    /// An open in a folder with no name may have been of any file that is watched by name alone.
+    fn lose(&mut self, event: &Raw, journal: &mut Journal) {
+        if event.mask & FAN_OPEN != 0 && self.actor(event.pid) != Actor::Other {
+            self.path_change(Path::new("/"), journal);
+            if self.supplied.has_name(event.name) {
+                let gap = Gap::new("unnamed_open", "a file was opened in a folder that could not be found");
+                self.gap(None, gap, journal);
+            }
+        }
     }
 
     /// A folder was made or moved.
     fn touch_folder(&mut self, volume: usize, event: &Raw, path: Option<&Path>, journal: &mut Journal) {
         let whole = self.volumes.all[volume].whole;
-        if whole && event.mask & FAN_MOVED_TO != 0 {
+        // Merged into one event, a move there and a move away no longer say which came last.
+        let there_and_away = event.mask & FAN_MOVE == FAN_MOVE;
+        if whole && event.mask & FAN_MOVED_TO != 0 && !there_and_away {
             self.volumes.all[volume].folders.note_arrival(event);
         }
         let Some(path) = path else { return };
         if event.mask & FAN_MOVE != 0 {
             self.path_change(path, journal);
+            self.move_folder(path, self.actor(event.pid), journal);
+        }
+        if there_and_away {
+            self.unsettled.push(path.to_owned());
         }
         if !whole && event.mask & (FAN_CREATE | FAN_MOVED_TO) != 0 {
             self.replaced_unwatched(path, journal);

@@ -29,7 +29,7 @@ use super::{
     strangers::IGNORE_MOUNT,
 };
 use crate::{
-    control::PULSE,
+    control::{LONGEST_ANSWER, PULSE},
     files,
     observer::server::{Bell, spawn},
     procfs,
@@ -140,6 +140,11 @@ impl Gate {
         locked(&self.shared.state).files.insert(index, Named::default());
     }
 
+    /// The file has a new version, to which the ranges so far say nothing.
+    pub fn forget_ranges(&self, index: usize) {
+        locked(&self.shared.state).files.entry(index).or_default().ranges = Ranges::Unknown;
+    }
+
     pub fn ignore_mount(&self, path: &Path) {
         if let Some(group) = self.shared.group.upgrade() {
             drop(group.mark(IGNORE_MOUNT, FAN_OPEN_PERM, path));
@@ -174,10 +179,11 @@ impl Gate {
         self.news.try_iter().collect()
     }
 
-    /// Starts no more hashes, and waits for those in progress.
+    /// Starts no more hashes, and waits a while for those in progress.
     pub fn last_news(&mut self) -> Vec<News> {
         locked(&self.shared.state).news = None;
-        self.news.iter().collect()
+        let deadline = Instant::now() + LONGEST_ANSWER * 2 / 3;
+        std::iter::from_fn(|| self.news.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).collect()
     }
 
     /// The ranges of each file that was opened, where they are known.
@@ -242,7 +248,12 @@ impl Shared {
                 (!named.ranges.is_counting()).then_some(FAN_PRE_ACCESS)
             } else {
                 named.opens += 1;
-                if named.hashed.replace(stamp.clone()).as_ref() != Some(&stamp) {
+                let before = named.hashed.replace(stamp.clone());
+                if before.as_ref() != Some(&stamp) {
+                    // The mark may be off, and a file that has changed may have grown.
+                    if before.is_some() && !named.ranges.is_counting() {
+                        named.ranges = Ranges::Unknown;
+                    }
                     due.push((index, std::mem::take(&mut named.unopened)));
                 }
                 let spent = (named.opens >= MOST_OPENS).then_some(FAN_OPEN_PERM);

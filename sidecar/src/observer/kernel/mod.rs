@@ -38,7 +38,6 @@ use sidelight_profile::{
     record::Handoff,
     vocabulary::{Attribution, Trigger},
 };
-pub use strangers::INIT_NAME;
 use strangers::Strangers;
 use supplied::Supplied;
 use touches::Memory;
@@ -116,8 +115,12 @@ pub struct Kernel {
     own: Vec<PathBuf>,
     /// The tops of the trees whose folders are marked one by one. Nothing tells when one of these is swapped.
     tops: Vec<(PathBuf, Key)>,
+    /// Each symlink that leads to a supplied file, its stamp, and that file.
+    links: Vec<(PathBuf, Option<String>, PathBuf)>,
     /// The supplied folders.
     trees: Vec<PathBuf>,
+    /// The paths that a folder may or may not have for the rest of this batch.
+    unsettled: Vec<PathBuf>,
     excused: HashSet<i32>,
     handoff: u32,
     /// The gaps and path changes written so far.
@@ -153,7 +156,9 @@ impl Kernel {
             roots: bounds.watch.clone(),
             own: bounds.own.clone(),
             tops: Vec::new(),
+            links: Vec::new(),
             trees: Vec::new(),
+            unsettled: Vec::new(),
             excused: HashSet::new(),
             handoff: handoff.number,
             told: KeySet::default(),
@@ -209,7 +214,7 @@ impl Kernel {
     /// The processes in the worker's namespace, other than init and the observer.
     pub fn left_running(&self) -> Option<u32> {
         let others = || procfs::pids("/proc".as_ref()).into_iter().filter(|pid| ![1, self.pid].contains(pid));
-        self.gate.as_ref().map(|_| others().filter(|pid| procfs::is_alive(*pid)).count() as u32)
+        self.gate.as_ref().map(|_| others().filter(|pid| procfs::is_left_running(*pid)).count() as u32)
     }
 
     pub fn finish(&mut self, reported: &[StoredPath], journal: &mut Journal) {

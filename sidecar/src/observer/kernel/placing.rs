@@ -18,7 +18,12 @@ impl Kernel {
     pub(super) fn watch_handoff(&mut self, handoff: &Handoff, late: bool, journal: &mut Journal) {
         for item in &handoff.items {
             let (path, index) = (&*item.file.path, self.supplied.add(&item.file.path));
-            let newly_named = self.supplied.files[index].named.replace(item.file.digest).is_none();
+            let sealed_before = self.supplied.files[index].named.replace(item.file.digest);
+            let newly_named = sealed_before.is_none();
+            if sealed_before.is_some_and(|digest| digest != item.file.digest) {
+                self.gate.iter().for_each(|gate| gate.forget_ranges(index));
+            }
+            self.note_links(item.given.as_deref(), path);
             let placed =
                 path.parent().map_or(Ok(()), |folder| self.watch_top(folder)).and_then(|()| self.name_on(path));
             // Without a watch on its folder only a replacement can be missed, and the return looks for one.
@@ -48,6 +53,19 @@ impl Kernel {
             }
         }
         journal.add(Event::WatchHandoff(Mark::new(handoff.number)));
+    }
+
+    /// Notes each symlink on the way from the name that was given to the file.
+    fn note_links(&mut self, given: Option<&Path>, path: &Path) {
+        let mut pending: Vec<PathBuf> = given.map(Path::to_owned).into_iter().collect();
+        // The kernel follows no more than 40.
+        for _ in 0..40 {
+            let Some(name) = pending.pop() else { break };
+            for (link, target) in name.ancestors().filter_map(|link| Some((link, link.read_link().ok()?))) {
+                self.links.push((link.to_owned(), link_stamp(link), path.to_owned()));
+                pending.extend(link.parent().map(|folder| folder.join(target)));
+            }
+        }
     }
 
     fn is_whole(&self, path: &Path) -> bool {
@@ -143,12 +161,17 @@ impl Kernel {
     fn watch_top(&mut self, folder: &Path) -> io::Result<()> {
         if self.tops.last().is_none_or(|(last, _)| last != folder) && self.volumes.mark_folder(folder)? {
             self.tops.push((folder.to_owned(), self.volumes.identify(folder)?.1));
+            // One that may not be read has no mark, and only a swap that lasts until the return is seen.
+            folder.ancestors().for_each(|above| drop(self.volumes.mark_moves(above)));
         }
         Ok(())
     }
 
     /// At the return: a folder or named file that was swapped with no event had no watch on it.
     pub(super) fn check_tops(&mut self, journal: &mut Journal) {
+        for (_, _, path) in self.links.clone().into_iter().filter(|(link, stamp, _)| link_stamp(link) != *stamp) {
+            self.replaced_unwatched(&path, journal);
+        }
         let named = self.supplied.files.iter().filter(|file| file.named.is_some());
         let named = named.filter_map(|file| Some((file.path.clone(), file.inode?)));
         for (path, key) in self.tops.iter().cloned().chain(named).collect::<Vec<_>>() {
@@ -167,7 +190,7 @@ impl Kernel {
     pub(super) fn replaced_unwatched(&mut self, path: &Path, journal: &mut Journal) {
         self.path_change(path, journal);
         if self.supplied.any_under(path) || self.supplied.at(keys::of_path(path)).is_some() {
-            let gap = Gap::new("replaced", "a supplied file's folder was replaced, and was unwatched for a moment");
+            let gap = Gap::new("replaced", "a folder or symlink on the way to a supplied file was replaced");
             self.gap(Some(path), gap, journal);
         }
     }
@@ -187,7 +210,7 @@ impl Kernel {
     /// A file that is watched only by its name may have been opened by another.
     pub(super) fn account_for_other_names(&mut self, path: &Path, journal: &mut Journal) {
         let (Some((volume, inode)), Ok(metadata)) = (self.volumes.recognise(path), path.symlink_metadata()) else {
-            return;
+            return self.path_change(path, journal);
         };
         if self.volumes.all[volume].whole {
             return self.open_by_another_name(path, inode, journal);
@@ -211,6 +234,10 @@ impl Kernel {
         let (volumes, gate) = (&self.volumes, &self.gate);
         self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_other_runs(&ignore(volumes, gate)));
     }
+}
+
+fn link_stamp(link: &Path) -> Option<String> {
+    link.symlink_metadata().ok().as_ref().map(crate::files::stamp)
 }
 
 /// Ignores the mount that a path lies on, in a volume's group and in the gate.

@@ -6,7 +6,6 @@
 
 use std::{
     collections::HashSet,
-    ffi::CStr,
     fs::{self, File},
     os::fd::{AsFd, OwnedFd},
     path::{Path, PathBuf},
@@ -18,8 +17,6 @@ use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
 
 use crate::{identity::with_root_files, procfs};
 
-/// The name by which runs know each other's init.
-pub const INIT_NAME: &CStr = c"sidelight-init";
 pub const IGNORE_MOUNT: u32 = FAN_MARK_ADD | FAN_MARK_MOUNT | FAN_MARK_IGNORED_MASK | FAN_MARK_IGNORED_SURV_MODIFY;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -70,7 +67,7 @@ impl Strangers {
         // Through a descriptor, every question goes to one process even if its pid is reused.
         let held = open(&proc.join(pid.to_string()), flags, nix::sys::stat::Mode::empty()).ok()?;
         let (process, this) = (procfs::through(&held), proc.join("self"));
-        procfs::program(&process).filter(|name| name.as_bytes() == INIT_NAME.to_bytes())?;
+        procfs::program(&process).filter(|name| name.as_bytes() == procfs::INIT_NAME.to_bytes())?;
         let namespace = |process: &Path, kind| fs::read_link(process.join("ns").join(kind)).ok();
         let (mounts, depth) = (namespace(&process, "mnt")?, |process| {
             procfs::status_field(process, "NSpid").map(|pids| pids.split_whitespace().count())

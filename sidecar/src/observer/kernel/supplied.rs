@@ -35,7 +35,8 @@ impl Supplied {
     pub fn add(&mut self, path: &Path) -> usize {
         *self.by_path.entry(keys::of_path(path)).or_insert_with(|| {
             self.names.extend(path.file_name().map(|name| keys::of_path(name.as_ref())));
-            path.ancestors().skip(1).take_while(|folder| self.folders.insert(keys::of_path(folder))).for_each(drop);
+            let folders = path.ancestors().skip(1).take_while(|folder| self.folders.insert(keys::of_path(folder)));
+            self.names.extend(folders.filter_map(Path::file_name).map(|name| keys::of_path(name.as_ref())));
             self.files.push(File { path: path.to_owned(), named: None, inode: None, unhashed: false });
             self.files.len() - 1
         })
@@ -57,7 +58,7 @@ impl Supplied {
         self.by_inode.get(&inode).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether any of them has this name, in whatever folder.
+    /// Whether any of them, or a folder above one, has this name.
     pub fn has_name(&self, name: &[u8]) -> bool {
         self.names.contains(&keys::of_path(OsStr::from_bytes(name).as_ref()))
     }

@@ -70,10 +70,14 @@ impl Kernel {
     pub(super) fn touch(&mut self, touch: &Touch, journal: &mut Journal) {
         let path = touch.path.map(|path| (path, keys::of_path(path)));
         let by_name = path.and_then(|(_, key)| self.supplied.at(key));
+        let renamed = path.filter(|_| touch.mask & (FAN_CREATE | FAN_MOVE | FAN_DELETE) != 0);
+        if let Some((path, _)) = renamed {
+            self.check_new_name(touch, path, by_name.is_some(), journal);
+        }
         if let Some(index) = by_name {
             self.notice_replacement(index, touch, journal);
         }
-        if let Some((path, key)) = path.filter(|_| touch.mask & (FAN_CREATE | FAN_MOVE) != 0) {
+        if let Some((path, key)) = renamed {
             self.follow_name(touch, path, key, journal);
         }
         if touch.actor == Actor::Other {
@@ -91,8 +95,43 @@ impl Kernel {
             let path = self.supplied.files[index].path.clone();
             self.record(touch, &path, keys::of_path(&path), Some(index), journal);
         }
-        if let Some((path, key)) = path.filter(|(path, _)| touch.watched && by_name.is_none() && !is_nameless(path)) {
-            self.record(touch, path, key, None, journal);
+        match path.filter(|_| touch.watched && by_name.is_none()) {
+            Some((path, _)) if is_nameless(path) => self.path_change(path, journal),
+            Some((path, key)) => self.record(touch, path, key, None, journal),
+            None => {}
+        }
+    }
+
+    /// A new name can lead a supplied path to a file whose opens are told under another.
+    fn check_new_name(&mut self, touch: &Touch, path: &Path, is_supplied: bool, journal: &mut Journal) {
+        if touch.mask & (FAN_CREATE | FAN_MOVED_TO) == 0 {
+            return;
+        }
+        // What is no longer there, and was never opened there, may have been a symlink.
+        let inode_now = || self.volumes.recognise(path).map(|(_, inode)| inode);
+        let is_known = |inode| self.memory.was_opened(inode) || !self.supplied.with_inode(inode).is_empty();
+        let gone = || {
+            touch.mask & FAN_OPEN == 0
+                && touch.inode.is_some_and(|inode| !is_known(inode) && inode_now() != Some(inode))
+        };
+        if self.supplied.any_under(path) || (is_supplied && (path.is_symlink() || gone())) {
+            self.replaced_unwatched(path, journal);
+        }
+        // While a folder's name is in doubt, so is this one.
+        if path.file_name().is_some_and(|name| self.supplied.has_name(name.as_bytes())) {
+            self.unsettled.clone().iter().for_each(|folder| self.replaced_unwatched(folder, journal));
+        }
+    }
+
+    /// By moving a folder, the worker changes what the supplied paths under it lead to.
+    pub(super) fn move_folder(&mut self, folder: &Path, actor: Actor, journal: &mut Journal) {
+        if actor.pid().is_some() && self.supplied.any_under(folder) {
+            let named = self.supplied.files.iter().filter(|file| file.named.is_some() && file.path.starts_with(folder));
+            for path in named.map(|file| file.path.clone()).collect::<Vec<_>>() {
+                if self.first_time(keys::of_path(&path), "folder", actor) {
+                    journal.add(Event::FileWrite(Write::new(path, actor.pid(), "replace")));
+                }
+            }
         }
     }
 
@@ -115,7 +154,7 @@ impl Kernel {
         }
     }
 
-    /// A name was made, or moved from or to.
+    /// A name was made, removed, or moved from or to.
     fn follow_name(&mut self, touch: &Touch, path: &Path, key: Key, journal: &mut Journal) {
         if !touch.watched && self.supplied.at(key).is_none() {
             if let (Actor::Worker(_), true) = (touch.actor, touch.mask & FAN_CREATE != 0 && touch.mask & FAN_OPEN != 0)
@@ -127,7 +166,10 @@ impl Kernel {
         if let (Actor::Worker(_), true) = (touch.actor, touch.mask & FAN_CREATE != 0) {
             self.memory.made.insert(key);
         }
-        if touch.mask & FAN_MOVE == 0 || !touch.watched {
+        if touch.mask & (FAN_MOVE | FAN_DELETE) == 0
+            || !touch.watched
+            || (touch.mask & FAN_OPEN != 0 && touch.actor != Actor::Other)
+        {
             return;
         }
         // Under a mark on the whole filesystem a move matters only once the worker opens that inode. So the names
@@ -136,7 +178,7 @@ impl Kernel {
         match touch.inode.filter(|inode| whole && !self.memory.was_opened(*inode)) {
             Some(inode) => {
                 let former = self.memory.former_paths.entry(inode).or_default();
-                if touch.mask & FAN_MOVED_FROM != 0 && !former.iter().any(|known| known == path) {
+                if touch.mask & (FAN_MOVED_FROM | FAN_DELETE) != 0 && !former.iter().any(|known| known == path) {
                     former.push(path.to_owned());
                 }
             }

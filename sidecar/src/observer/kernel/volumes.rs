@@ -148,6 +148,14 @@ impl Volumes {
         Ok(!volume.whole)
     }
 
+    /// Watches for a folder itself to be moved, on a volume that is watched already.
+    pub fn mark_moves(&mut self, path: &Path) -> io::Result<()> {
+        let Some((index, _)) = self.recognise(path).filter(|(index, _)| !self.all[*index].whole) else { return Ok(()) };
+        let volume = &mut self.all[index];
+        volume.folders.pin(&handle(path)?, path);
+        volume.group.mark(FAN_MARK_ADD | FAN_MARK_ONLYDIR, FAN_MOVE_SELF | FAN_ONDIR, path)
+    }
+
     /// Watches every folder under `root` that `enter` accepts. Gives the ones that failed.
     pub fn mark_tree(&mut self, root: &Path, enter: impl Fn(&Path) -> bool) -> Vec<(PathBuf, io::Error)> {
         let (mut pending, mut failed) = (vec![root.to_owned()], Vec::new());

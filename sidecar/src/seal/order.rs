@@ -1,0 +1,117 @@
+//! What is to be sealed. It is plain data, because the observer sometimes does the sealing.
+
+use std::{collections::HashSet, path::Path};
+
+use serde::{Deserialize, Serialize};
+use sidelight_profile::{
+    StoredPath,
+    record::{Handoff, Item},
+    vocabulary::{Role, Timing},
+};
+
+use super::quoting;
+use crate::store::Store;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub wanted: Vec<Wanted>,
+    /// The message and the arguments, in which a file's text may travel.
+    pub prompts: Vec<String>,
+    /// Whether to look for parts of files in them too.
+    pub scanned: bool,
+    /// Where relative paths start.
+    pub base: StoredPath,
+    /// The store, which is never part of a supplied folder.
+    pub store: StoredPath,
+    /// Where to keep the files' bytes, if anywhere.
+    pub keep_in: Option<StoredPath>,
+    /// The file on the worker's standard input.
+    pub standard_input: Option<(u64, u64)>,
+}
+
+/// One file or folder to supply.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wanted {
+    pub path: StoredPath,
+    pub role: Role,
+    pub why: Why,
+    pub inline: bool,
+    /// How much of an instruction file its host loads, if it has a limit.
+    pub loaded_bytes: Option<u64>,
+}
+
+/// Why a file is wanted. Of two reasons for one file, the earlier holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Why {
+    Listed,
+    InMessage,
+    ByAdapter,
+    Carried,
+    /// It was supplied before, and is supplied again only if the message holds its text.
+    MayBeQuoted,
+}
+
+impl Why {
+    pub fn found_in(self) -> Option<&'static str> {
+        match self {
+            Self::InMessage => Some("message"),
+            Self::ByAdapter => Some("adapter"),
+            Self::Listed | Self::Carried | Self::MayBeQuoted => None,
+        }
+    }
+}
+
+impl Wanted {
+    pub fn new(path: &Path, role: Role, why: Why) -> Self {
+        Self { path: path.into(), role, why, inline: false, loaded_bytes: None }
+    }
+
+    pub fn is_carried(&self) -> bool {
+        self.why >= Why::Carried
+    }
+}
+
+fn standing(earlier: &[Handoff]) -> impl Iterator<Item = &Handoff> {
+    earlier.iter().filter(|handoff| handoff.permitted && handoff.timing == Timing::Contemporaneous)
+}
+
+fn as_given(item: &Item) -> (&StoredPath, Role) {
+    (item.given.as_ref().unwrap_or(&item.file.path), item.role)
+}
+
+impl Order {
+    /// An order for `handoff` that wants nothing yet.
+    pub fn new(handoff: &Handoff, base: &Path, store: &Store) -> Self {
+        let arguments = handoff.launch.iter().flat_map(|launch| &launch.command);
+        Self {
+            wanted: Vec::new(),
+            prompts: handoff.message.iter().chain(arguments).cloned().collect(),
+            scanned: handoff.scanned,
+            base: base.into(),
+            store: store.path().into(),
+            keep_in: None,
+            standard_input: None,
+        }
+    }
+
+    /// Adds what earlier handoffs supplied, to be sealed again.
+    pub fn carry(&mut self, earlier: &[Handoff]) {
+        let folders = standing(earlier).flat_map(|handoff| &handoff.folders).map(|folder| (&folder.path, Role::Input));
+        self.add(standing(earlier).flat_map(|handoff| &handoff.items).map(as_given).chain(folders), Why::Carried);
+    }
+
+    /// Adds the inputs of earlier handoffs that the message has room to quote.
+    pub fn look_for_quotes(&mut self, earlier: &[Handoff]) {
+        let largest = quoting::worth_keeping(&self.prompts, self.scanned);
+        let items = standing(earlier).flat_map(|handoff| &handoff.items);
+        self.add(
+            items.filter(|item| item.role == Role::Input && item.file.size <= largest).map(as_given),
+            Why::MayBeQuoted,
+        );
+    }
+
+    fn add<'a>(&mut self, paths: impl Iterator<Item = (&'a StoredPath, Role)>, why: Why) {
+        let mut seen = HashSet::new();
+        self.wanted.extend(paths.filter(|path| seen.insert(*path)).map(|(path, role)| Wanted::new(path, role, why)));
+    }
+}

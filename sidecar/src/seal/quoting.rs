@@ -1,0 +1,41 @@
+//! Whether a file's text travels inside some other text.
+
+use std::collections::HashSet;
+
+use sidelight_profile::text;
+
+/// A shorter file could turn up in a prompt by chance.
+const SHORTEST_WHOLE: usize = 64;
+/// A quotation is this many bytes of different lines, none of them tiny.
+const SHORTEST_PART: usize = 24;
+const SHORTEST_LINE: usize = 6;
+const LARGEST_SEARCHED: u64 = 4 << 20;
+
+/// The size of the largest file that is worth searching `texts` for.
+pub fn worth_keeping<'a>(texts: impl IntoIterator<Item = &'a String>, for_parts: bool) -> u64 {
+    // UTF-16 and CRLF make a file longer than its text.
+    let whole = texts.into_iter().map(|text| text.len() as u64 * 4).max().unwrap_or(0);
+    if for_parts { whole.max(LARGEST_SEARCHED) } else { whole }
+}
+
+fn decoded(bytes: &[u8]) -> String {
+    text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+}
+
+pub fn whole(bytes: &[u8], texts: &[String]) -> bool {
+    if bytes.len() < SHORTEST_WHOLE || bytes.len() as u64 > worth_keeping(texts, false) {
+        return false;
+    }
+    // `$(cat FILE)` drops the last newlines, and a script that reads text may drop each CR.
+    let whole = decoded(bytes);
+    let forms = [whole.trim().to_owned(), whole.trim().replace("\r\n", "\n")];
+    !forms[0].is_empty() && forms.iter().any(|form| texts.iter().any(|text| text.contains(form)))
+}
+
+pub fn part(bytes: &[u8], texts: &[String]) -> bool {
+    let content = decoded(bytes);
+    let lines: HashSet<&str> = content.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE).collect();
+    let (found, missed): (Vec<&str>, Vec<&str>) =
+        lines.iter().partition(|line| texts.iter().any(|text| text.contains(**line)));
+    found.concat().len() >= SHORTEST_PART || (missed.is_empty() && !found.is_empty())
+}

@@ -1,0 +1,115 @@
+#!/usr/bin/env python3
+"""Runs a command against a scripted model on loopback. Usage: model.py SCRIPT LOG COMMAND...
+
+SCRIPT maps each role to its turns. An agent's role is the last ROLE=NAME in what it was told. A turn is a text, or a
+list of [tool, arguments] calls; in the arguments, `<id>` stands for the last subagent id that the agent has seen. Every
+request goes to LOG, which is therefore the truth about what reached the model.
+"""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+PORT = 8765
+SCRIPT = json.loads(Path(sys.argv[1]).read_text())
+numbers = itertools.count()
+taken = dict.fromkeys(SCRIPT, 0)
+changed = threading.Condition()
+
+
+def told(body):
+    """The text of the user's messages, without the agent's own words or its tools' results."""
+    for message in body.get("messages") or body.get("input") or body.get("contents") or []:
+        if message.get("role") == "user" or message.get("type") == "agent_message":
+            parts = message.get("content") or message.get("parts") or []
+            for part in [{"text": parts}] if isinstance(parts, str) else parts:
+                yield part.get("text") or part.get("encrypted_content") or ""
+
+
+def next_turn(body):
+    roles = re.findall(r"ROLE=(\w+)", " ".join(told(body)))
+    has_tools = body.get("tools") or "additional_tools" in json.dumps(body)
+    role = roles[-1] if roles and has_tools else None
+    with changed:
+        with open(sys.argv[2], "a") as log:
+            print(json.dumps({"role": role, "body": body}), file=log)
+        turns = SCRIPT.get(role, [])
+        turn = turns[taken[role]] if role and taken[role] < len(turns) else "done"
+        if role:
+            taken[role] += 1
+        changed.notify_all()
+        if isinstance(turn, dict):
+            # {"after": [ROLE, N], "then": TURN} waits until that role has asked for N turns.
+            other, count = turn["after"]
+            changed.wait_for(lambda: taken[other] >= count, timeout=40)
+            turn = turn["then"]
+    ids = re.findall(r"(?:agentId: |task id=\\\"|task_id: )(\w+)", json.dumps(body))
+    return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else ""))
+
+
+def anthropic(turn):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{next(numbers)}", "type": "message", "role": "assistant", "model": "m", "content": []}
+    yield {"type": "message_start", "message": {**message, "usage": usage}}
+    for index, call in enumerate([turn] if isinstance(turn, str) else turn):
+        if isinstance(call, str):
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": call}
+        else:
+            block = {"type": "tool_use", "id": f"toolu_{next(numbers)}", "name": call[0], "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    reason = "end_turn" if isinstance(turn, str) else "tool_use"
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def openai(turn):
+    response = {"id": f"resp_{next(numbers)}"}
+    yield {"type": "response.created", "response": response}
+    for call in [turn] if isinstance(turn, str) else turn:
+        if isinstance(call, str):
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": call}]}
+        elif isinstance(call[1], str):
+            item = {"type": "custom_tool_call", "name": call[0], "input": call[1]}
+        else:
+            namespace, _, name = call[0].rpartition(".")
+            item = {"type": "function_call", "name": name, "namespace": namespace or None}
+            item["arguments"] = json.dumps(call[1])
+        yield {"type": "response.output_item.done", "item": {**item, "call_id": f"call_{next(numbers)}"}}
+    yield {"type": "response.completed", "response": response}
+
+
+def google(turn):
+    parts = [{"text": turn}] if isinstance(turn, str) else [{"functionCall": {"name": n, "args": a}} for n, a in turn]
+    yield {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+
+
+class Model(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        endings = {"/messages": anthropic, "/responses": openai, ":streamGenerateContent": google}
+        speak = next((speak for end, speak in endings.items() if self.path.split("?")[0].endswith(end)), None)
+        if not speak:
+            self.send_error(404)
+            return
+        events = list(speak(next_turn(body)))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True).start()
+sys.exit(subprocess.run(sys.argv[3:], stdin=subprocess.DEVNULL, check=False).returncode)
