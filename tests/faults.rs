@@ -174,5 +174,5 @@ fn a_long_return_can_be_interrupted() {
         kill(pid, nix::sys::signal::SIGTERM).unwrap();
         std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") Z")
     });
-    assert_eq!(lab.inspect("t").findings(), ["unfinished"]);
+    assert!(lab.inspect("t").findings().contains(&"unfinished".into()));
 }

@@ -30,6 +30,7 @@ pub fn has(what: &str) -> bool {
     let works = |script: &str| Command::new("sh").args(["-c", script]).output().unwrap().status.success();
     match what {
         "root" => nix::unistd::geteuid().is_root() && works("unshare --mount --pid --fork true"),
+        "the agent hosts" => std::env::var_os("SIDELIGHT_TEST_HOSTS").is_some(),
         program => works(&format!("command -v {program}")),
     }
 }
@@ -125,6 +126,11 @@ impl Lab {
 
     /// A shell script, to be run in the workspace by the lab's user.
     pub fn command(&self, script: &str) -> Command {
+        self.command_within(&[], script)
+    }
+
+    /// The same, under a command that runs as whoever runs the tests.
+    pub fn command_within(&self, outer: &[&str], script: &str) -> Command {
         let nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--groups=65534,4242"];
         let sudoers = ["unshare", "--mount", "sh", "-c", "mount --bind ../sudoers /etc/sudoers && exec \"$@\"", "sh"];
         let words = match self.user {
@@ -132,6 +138,7 @@ impl Lab {
             User::Nobody => [&nobody[..], &["sh", "-c", script]].concat(),
             User::Sudoer => [&sudoers[..], &nobody, &["sh", "-c", script]].concat(),
         };
+        let words = [outer, &words].concat();
         let path = format!("{}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", self.beside("bin").display());
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(self.path("")).env_clear().env("PATH", path);
@@ -341,6 +348,20 @@ impl Seen {
     #[track_caller]
     pub fn observed(&self, name: &str) -> &Value {
         self.file(name)["observed"].as_array().unwrap().iter().rfind(|seen| seen["source"] == "kernel").unwrap()
+    }
+
+    /// The lines of a file that tools returned in the latest run.
+    #[track_caller]
+    pub fn lines(&self, name: &str) -> &Value {
+        let observed = self.file(name)["observed"].as_array().unwrap();
+        &observed
+            .iter()
+            .rfind(|seen| seen["source"] == "tools")
+            .unwrap_or_else(|| panic!("no tools for {name}: {}", self.json))["lines"]
+    }
+
+    pub fn tools(&self) -> &Value {
+        &self.json["runs"].as_array().unwrap().last().unwrap()["telemetry"][1]
     }
 
     #[track_caller]

@@ -4,6 +4,7 @@
 #[macro_use]
 mod lab;
 
+mod adapters;
 #[cfg(fanotify)]
 mod attribution;
 mod bad_input;
@@ -14,6 +15,9 @@ mod faults;
 mod findings;
 #[cfg(fanotify)]
 mod hard_workers;
+mod hooks;
+#[cfg(fanotify)]
+mod hosts;
 mod integrity;
 #[cfg(fanotify)]
 mod ranges;

@@ -57,6 +57,8 @@ pub enum Event {
     LinesReturned(LinesReturned),
     /// The host loaded an instruction file into the agent's context.
     InstructionsLoaded(Place),
+    /// The agent started with its parent's turns, in which this file was supplied.
+    NamedInParent(Place),
     /// Content of this file may have come by a route whose lines are not known.
     PathRoute(PathRoute),
     /// Content of any file may have come by a route that is not understood.

@@ -32,6 +32,17 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     files::read_limited(file, limits::REPORT_BYTES)
 }
 
+/// Stores a report for a task's latest run. Gives its number, and where it is wrong if it is.
+pub fn hand_in(store: &Store, id: &TaskId, bytes: &[u8], channel: &str) -> Result<(u32, Option<Invalid>)> {
+    let folder = store.open(id)?;
+    let writer = folder.lock()?;
+    let inbox = Inbox { store, task: &folder.task()?, writer: &writer, run: folder.latest_run()?.0 };
+    if let Some(earlier) = crate::live::running(store, id) {
+        inbox.collect_early(&earlier, Some(bytes))?;
+    }
+    inbox.accept(bytes, channel)
+}
+
 /// Where reports for one run arrive. It needs the task's lock.
 pub struct Inbox<'a> {
     pub store: &'a Store,
@@ -42,7 +53,7 @@ pub struct Inbox<'a> {
 
 impl Inbox<'_> {
     /// Stores a report. Gives its number, and where it is wrong if it is.
-    pub fn accept(&self, bytes: &[u8], channel: &str) -> Result<(u32, Option<Invalid>)> {
+    fn accept(&self, bytes: &[u8], channel: &str) -> Result<(u32, Option<Invalid>)> {
         let report = Report::parse(bytes);
         let mut arrival = Arrival::new(envelope(&self.task.envelope.task), self.run, channel);
         arrival.paths = report.as_ref().map(|report| self.resolve(report)).unwrap_or_default();

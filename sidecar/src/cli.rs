@@ -58,6 +58,18 @@ pub enum Command {
     /// List the tasks in the store, oldest first
     #[command(after_help = "Example:\n  sidelight list")]
     List,
+    /// Serve the tools with which an agent reports, over MCP on standard input and output
+    #[command(after_help = "Example:\n  claude mcp add sidelight -- sidelight mcp")]
+    Mcp(McpArgs),
+    /// Print the lasting configuration for an agent host that you start without `run`
+    #[command(after_help = "Example:\n  sidelight setup claude-code")]
+    Setup {
+        /// claude-code, codex, gemini, opencode, or an adapter of your own
+        host: OsString,
+    },
+    /// For an agent host: record one hook, read from standard input
+    #[command(hide = true)]
+    Hook(HookArgs),
     /// Say what this machine and user can observe, and how to get more
     #[command(after_help = "Example:\n  sidelight doctor")]
     Doctor,
@@ -126,6 +138,12 @@ pub struct RunArgs {
     /// A folder under which every open is recorded [default: the working folder]
     #[arg(long, value_name = "DIR")]
     pub watch: Vec<PathBuf>,
+    /// The agent host's adapter [default: chosen by the command's name]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub adapter: Option<OsString>,
+    /// Leave the agent's context untouched: no request for a report, and no tools
+    #[arg(long)]
+    pub no_ask: bool,
     /// Watch nothing; every file is `unknown`
     #[arg(long, conflicts_with_all = ["require_observer", "sudo"])]
     pub no_observe: bool,
@@ -178,6 +196,28 @@ pub struct HandoffArgs {
     pub retrospective: bool,
     #[command(flatten)]
     pub supply: SupplyArgs,
+}
+
+#[derive(Args)]
+pub struct McpArgs {
+    /// The task that reports go to [default: $SIDELIGHT_TASK]
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+    /// Serve only the worker's tools
+    #[arg(long)]
+    pub no_ledger: bool,
+}
+
+#[derive(Args)]
+pub struct HookArgs {
+    /// In a lasting configuration: the host's adapter
+    #[arg(long)]
+    pub adapter: Option<OsString>,
+    /// Under `run`: the form of the payload, and the task
+    #[arg(long)]
+    pub dialect: Option<crate::adapter::Dialect>,
+    #[arg(long)]
+    pub task: Option<String>,
 }
 
 #[derive(Args)]

@@ -111,14 +111,20 @@ pub fn open_run(writer: &Writer, handoff: &mut Handoff, watch: &Prepared) -> Res
 }
 
 /// Stores a new task with its dispatch, and tells its parent.
-pub fn create(store: &Store, task: &Task, dispatch: &mut Handoff, watch: &Prepared, outer: &Enclosing) -> Result<()> {
+pub fn create(
+    store: &Store,
+    task: &Task,
+    dispatch: &mut Handoff,
+    watch: &Prepared,
+    parent: Option<&(Store, TaskId)>,
+) -> Result<()> {
     let id = &task.envelope.task;
     store.private_folder("tasks")?;
     match store.folder(id).create(&store.private_folder("drafts")?, task.clone(), |w| open_run(w, dispatch, watch)) {
         Err(Error::Exists(_)) => anyhow::bail!("task {id} already exists; choose another --id"),
         created => created.with_context(|| store.unwritable())?,
     }
-    if let Some((store, parent)) = &outer.task
+    if let Some((store, parent)) = parent
         && let Err(e) = store.folder(parent).add_child(Child::new(envelope(parent), id.clone()))
     {
         crate::view::text::warn(&format!("task {parent} will not list {id} as its child"), &e.into());
@@ -140,9 +146,9 @@ pub fn record_return(writer: &Writer, id: &TaskId, run: u32, outcome: Outcome) -
     Ok(writer.add_return(&mut Return::new(envelope(id), run, outcome))?)
 }
 
-/// Adds one event to the stream of a run that has no observer to do it.
-pub fn append(folder: &TaskFolder, run: u32, event: Event) -> Result<()> {
-    let mut stream = folder.continue_stream(run, KERNEL)?;
+/// Adds one event to a stream that no observer writes.
+pub fn append(folder: &TaskFolder, run: u32, source: &str, event: Event) -> Result<()> {
+    let mut stream = folder.continue_stream(run, source)?;
     stream.push(&now(event));
     Ok(stream.sync()?)
 }

@@ -1,19 +1,25 @@
 //! Sidelight: wraps a worker, and keeps apart what it was given, what it touched and what it says it read.
 
+mod adapter;
+mod agents;
 mod arrival;
 mod cli;
 mod commands;
 mod control;
 mod dispatch;
+mod family;
 mod files;
+mod follow_up;
 mod identity;
 mod live;
+mod mcp;
 mod observer;
 mod parallel;
 mod procfs;
 mod seal;
 mod store;
 mod sys;
+mod verify;
 mod view;
 mod wrapper;
 
@@ -22,7 +28,7 @@ use std::{env, ffi::OsString, process::ExitCode};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
-use commands::{demo, doctor, handoff, inspect, list, run, unwrapped, worker};
+use commands::{demo, doctor, handoff, hook, inspect, list, run, unwrapped, worker};
 use identity::Identity;
 use store::Store;
 use view::text;
@@ -46,18 +52,23 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }),
         // Any status but 125 could be taken for the worker's.
-        Err(e) if e.use_stderr() && is_run(&arguments) => {
+        Err(e) if e.use_stderr() && is_command(&arguments, "run") => {
             let _ = e.print();
             text::say("Nothing ran.");
             ExitCode::from(run::NOTHING_RAN)
+        }
+        // To a host, status 2 is an order to block its agent.
+        Err(e) if e.use_stderr() && is_command(&arguments, "hook") => {
+            let _ = e.print();
+            ExitCode::FAILURE
         }
         Err(e) => e.exit(),
     }
 }
 
-fn is_run(arguments: &[OsString]) -> bool {
+fn is_command(arguments: &[OsString], name: &str) -> bool {
     let loosely = Cli::command().ignore_errors(true).try_get_matches_from(arguments);
-    loosely.is_ok_and(|matches| matches.subcommand_name() == Some("run"))
+    loosely.is_ok_and(|matches| matches.subcommand_name() == Some(name))
 }
 
 fn other_command(cli: Cli) -> Result<ExitCode> {
@@ -75,6 +86,9 @@ fn other_command(cli: Cli) -> Result<ExitCode> {
         Command::HashVerify { path, task } => worker::hash_verify(&path, task, &store()?),
         Command::Report { file, task } => worker::report(file.as_deref(), task, &store()?),
         Command::Inspect(args) => inspect::inspect(&args, store),
+        Command::Hook(args) => Ok(hook::hook(&args, store())),
+        Command::Setup { host } => hook::setup(&host, &store()?),
+        Command::Mcp(args) => worker::mcp(args, store()?),
         Command::List => list::list(&store()?),
         Command::Run(_) | Command::Demo | Command::Doctor => Ok(ExitCode::SUCCESS),
     }

@@ -26,6 +26,13 @@ pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// The task of the worker that this process belongs to, by its environment.
+pub fn task_of_this_worker() -> Option<(Store, TaskId)> {
+    let id = variable(TASK_VARIABLE)?.to_str()?.parse().ok()?;
+    let store = Store::locate(Some(&variable(STORE_VARIABLE)?)).ok()?;
+    store.folder(&id).exists().then_some((store, id))
+}
+
 /// The envelope of a record that this program writes.
 pub fn envelope(task: &TaskId) -> Envelope {
     Envelope::new(task.clone(), concat!("sidelight ", env!("CARGO_PKG_VERSION")))

@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -31,6 +32,11 @@ def told(body):
                 yield part.get("text") or part.get("encrypted_content") or ""
 
 
+def is_due(turn):
+    """A turn can wait for a "file" to exist, or until "after": [ROLE, N] has asked for N turns."""
+    return Path(turn["file"]).exists() if "file" in turn else taken[turn["after"][0]] >= turn["after"][1]
+
+
 def next_turn(body):
     roles = re.findall(r"ROLE=(\w+)", " ".join(told(body)))
     has_tools = body.get("tools") or "additional_tools" in json.dumps(body)
@@ -44,9 +50,9 @@ def next_turn(body):
             taken[role] += 1
         changed.notify_all()
         if isinstance(turn, dict):
-            # {"after": [ROLE, N], "then": TURN} waits until that role has asked for N turns.
-            other, count = turn["after"]
-            changed.wait_for(lambda: taken[other] >= count, timeout=40)
+            deadline = time.monotonic() + 30
+            while not is_due(turn) and time.monotonic() < deadline:
+                changed.wait(0.02)
             turn = turn["then"]
     ids = re.findall(r"(?:agentId: |task id=\\\"|task_id: )(\w+)", json.dumps(body))
     return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else ""))

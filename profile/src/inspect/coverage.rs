@@ -65,6 +65,7 @@ pub(super) struct Evidence<'a> {
     watched_anything: bool,
     /// A way in that was open to every file.
     pub route: Option<&'a str>,
+    pub named_in_parent: HashSet<&'a Path>,
     /// The folders and handoffs watched from before the worker started.
     folders: HashSet<&'a Path>,
     handoffs: HashSet<u32>,
@@ -150,6 +151,7 @@ impl<'a> Evidence<'a> {
                 seen.loaded = true;
                 seen.routes.push("instructions");
             }
+            Event::NamedInParent(place) => drop(self.named_in_parent.insert(&place.path)),
             Event::PathRoute(at) => self.files.entry(&at.path).or_default().routes.push(&at.route.route),
             Event::Route(any) => self.route = self.route.or(Some(&any.route)),
             Event::Unknown => self.spoil("unknown_event"),

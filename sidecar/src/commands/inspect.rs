@@ -18,6 +18,7 @@ use sidelight_profile::{
 
 use crate::{
     cli::{Format, InspectArgs, Requirement},
+    family::Family,
     store::Store,
     view::{
         table::Table,
@@ -26,12 +27,11 @@ use crate::{
 };
 
 pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<ExitCode> {
-    let records = find(args.task.as_deref(), store)?.read()?;
-    let inspection = sidelight_profile::inspect::inspect(&records);
+    let family = Family::read(&find(args.task.as_deref(), store)?)?;
     let write = |out: &mut dyn Write, palette| match args.format {
-        Format::Table => Table { inspection: &inspection, palette, all: args.all }.write(out),
+        Format::Table => Table { inspection: &family.head, palette, all: args.all }.write(out, &family.descendants),
         Format::Json => {
-            serde_json::to_writer(&mut *out, &inspection).map_err(io::Error::from).and_then(|()| writeln!(out))
+            serde_json::to_writer(&mut *out, &family.head).map_err(io::Error::from).and_then(|()| writeln!(out))
         }
     };
     match &args.output {
@@ -42,9 +42,9 @@ pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<
             written.with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    let status = if args.check { check(&inspection, &args.require) } else { ExitCode::SUCCESS };
+    let status = if args.check { check(&family, &args.require) } else { ExitCode::SUCCESS };
     // Freeing a large task piece by piece takes longer than the exit does.
-    std::mem::forget((records, inspection));
+    std::mem::forget(family);
     Ok(status)
 }
 
@@ -60,15 +60,24 @@ fn find(name: Option<&Path>, store: impl Fn() -> Result<Store>) -> Result<TaskFo
     }
 }
 
-fn check(inspection: &Inspection, required: &[Requirement]) -> ExitCode {
-    let (errors, unchecked) = (inspection.count(Level::Error), inspection.claims(Verdict::Unchecked));
+/// A check covers the task's descendants too.
+fn check(family: &Family, required: &[Requirement]) -> ExitCode {
+    let errors = family.members().map(|task| task.count(Level::Error)).sum();
+    let unchecked = family.members().map(|task| task.claims(Verdict::Unchecked)).sum();
     text::say(&format!("{}; {} unchecked.", plural(errors, "error finding"), plural(unchecked, "claim")));
-    let unmet: Vec<String> = required.iter().filter_map(|requirement| unmet(inspection, *requirement)).collect();
-    unmet.iter().for_each(|cause| text::say(&format!("--require {cause}.")));
-    ExitCode::from(match (errors, unmet.len()) {
-        (0, 0) => 0,
-        (0, _) => 3,
-        _ => 1,
+    let causes = |task| required.iter().filter_map(move |requirement| Some((task, unmet(task, *requirement)?)));
+    let unmet = family
+        .members()
+        .flat_map(causes)
+        .inspect(|(task, cause)| text::say(&format!("task {}: --require {cause}.", task.task)))
+        .count();
+    let unread = family.descendants.iter().filter_map(|child| Some((&child.id, child.inspection.as_ref().err()?)));
+    let unread = unread.inspect(|(id, cause)| text::say(&format!("its child {id} is not checked: {cause}."))).count();
+    ExitCode::from(match (errors, unread, unmet) {
+        (1.., ..) => 1,
+        (_, 1.., _) => 2,
+        (.., 1..) => 3,
+        _ => 0,
     })
 }
 

@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod doctor;
 pub mod handoff;
+pub mod hook;
 pub mod inspect;
 pub mod list;
 pub mod run;

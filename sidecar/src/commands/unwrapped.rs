@@ -31,7 +31,13 @@ fn seal(args: &BeginArgs, store: &Store) -> Result<TaskId> {
     let order = dispatch::order(&args.supply, store, &mut handoff)?;
     enclosing.seal(&order, None)?.into_handoff(&mut handoff);
     let watch = Prepared::blind(Gap::new("not_wrapped", "Sidelight did not start this worker"));
-    dispatch::create(store, &dispatch::new_task(&id, &args.permits, &enclosing)?, &mut handoff, &watch, &enclosing)?;
+    dispatch::create(
+        store,
+        &dispatch::new_task(&id, &args.permits, &enclosing)?,
+        &mut handoff,
+        &watch,
+        enclosing.task.as_ref(),
+    )?;
     Ok(id)
 }
 

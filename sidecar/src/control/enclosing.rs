@@ -9,7 +9,7 @@ use super::{Client, Hello, Reply, Request};
 use crate::{
     live,
     seal::{Order, Supply},
-    store::{STORE_VARIABLE, Store, TASK_VARIABLE, variable},
+    store::{Store, task_of_this_worker},
 };
 
 /// Connections to the observers of those runs.
@@ -66,10 +66,4 @@ impl Enclosing {
             _ => order.seal(),
         }
     }
-}
-
-fn task_of_this_worker() -> Option<(Store, TaskId)> {
-    let id = variable(TASK_VARIABLE)?.to_str()?.parse().ok()?;
-    let store = Store::locate(Some(&variable(STORE_VARIABLE)?)).ok()?;
-    store.folder(&id).exists().then_some((store, id))
 }

@@ -41,6 +41,8 @@ pub enum Request {
     /// This handoff is on disk. Watch its files.
     Handoff(u32),
     HashVerify(StoredPath),
+    /// A subagent starts, is told more or stops. Account for these files, and record each open anew from here.
+    Checkpoint(Vec<StoredPath>),
     /// Without root, only the observer's own opens can be told from the worker's.
     Seal(Order),
     /// From the wrapper: what can be watched?
@@ -58,6 +60,8 @@ pub enum Reply {
     Failed(String),
     Hello(Hello),
     Hashed(HashVerify),
+    /// How many events the stream holds.
+    Checkpoint(usize),
     Sealed(Supply),
     Prepared(Prepared),
     /// How many of the worker's processes live on, where the observer can tell.

@@ -8,13 +8,20 @@ use sidelight_profile::{
 
 use crate::dispatch::now;
 
-pub enum Journal {
+#[derive(Default)]
+pub struct Journal {
+    sink: Sink,
+    /// How many events it has been given.
+    pub count: usize,
+}
+
+enum Sink {
     Waiting(Vec<Line>),
     Writing(StreamWriter),
     Closed,
 }
 
-impl Default for Journal {
+impl Default for Sink {
     fn default() -> Self {
         Self::Waiting(Vec::new())
     }
@@ -22,17 +29,18 @@ impl Default for Journal {
 
 impl Journal {
     pub fn add(&mut self, event: Event) {
-        match self {
-            Self::Waiting(lines) => lines.push(now(event)),
-            Self::Writing(stream) => stream.push(&now(event)),
-            Self::Closed => {}
+        self.count += 1;
+        match &mut self.sink {
+            Sink::Waiting(lines) => lines.push(now(event)),
+            Sink::Writing(stream) => stream.push(&now(event)),
+            Sink::Closed => {}
         }
     }
 
     /// The lines so far, for the wrapper to start the stream with.
     pub fn hand_over(&mut self) -> Vec<Line> {
-        match self {
-            Self::Waiting(lines) => std::mem::take(lines),
+        match &mut self.sink {
+            Sink::Waiting(lines) => std::mem::take(lines),
             _ => Vec::new(),
         }
     }
@@ -40,22 +48,22 @@ impl Journal {
     pub fn continue_in(&mut self, folder: &TaskFolder, run: u32) -> Result<()> {
         let mut stream = folder.continue_stream(run, KERNEL)?;
         self.hand_over().iter().for_each(|line| stream.push(line));
-        *self = Self::Writing(stream);
+        self.sink = Sink::Writing(stream);
         Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        match self {
-            Self::Waiting(_) => Ok(()),
-            Self::Writing(stream) => Ok(stream.flush()?),
-            Self::Closed => bail!("the worker has returned"),
+        match &mut self.sink {
+            Sink::Waiting(_) => Ok(()),
+            Sink::Writing(stream) => Ok(stream.flush()?),
+            Sink::Closed => bail!("the worker has returned"),
         }
     }
 
     /// Succeeds only if every event reached the stream.
     pub fn close(&mut self) -> Result<()> {
-        match std::mem::replace(self, Self::Closed) {
-            Self::Writing(mut stream) => Ok(stream.flush()?),
+        match std::mem::replace(&mut self.sink, Sink::Closed) {
+            Sink::Writing(mut stream) => Ok(stream.flush()?),
             _ => bail!("the stream could not be opened"),
         }
     }

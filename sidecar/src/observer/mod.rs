@@ -60,7 +60,7 @@ pub struct Brief<'a> {
 #[cfg_attr(not(fanotify), expect(dead_code))]
 pub struct Bounds {
     pub watch: Vec<PathBuf>,
-    /// Sidelight's own folders, in case they lie under a watched one.
+    /// The folders that are left out: Sidelight's own, and the adapter's.
     pub own: Vec<PathBuf>,
     pub inherited: Vec<Inherited>,
 }
@@ -166,6 +166,7 @@ impl Observer<'_> {
                 self.excuse(pid, procfs::is_this_program(pid));
                 Ok(Reply::Done)
             }
+            (_, Request::Checkpoint(paths)) => self.checkpoint(&paths),
             (_, Request::Handoff(number)) => self.handoff(number),
             (_, Request::HashVerify(path)) => match self.hash_verify(&path, reply.clone()) {
                 Ok(()) => return,
@@ -228,6 +229,14 @@ impl Observer<'_> {
         let first = std::slice::from_ref(self.brief.handoff);
         let sealed = recheck::find(&self.follow_ups, path).or_else(|_| recheck::find(first, path))?.clone();
         self.mailbox.work(move || Job::Record(recheck::on_request(&sealed), reply)).context("cannot start hashing")
+    }
+
+    fn checkpoint(&mut self, paths: &[StoredPath]) -> Result<Reply> {
+        if let Some(kernel) = &mut self.kernel {
+            kernel.checkpoint(paths, self.journal);
+        }
+        self.journal.flush()?;
+        Ok(Reply::Checkpoint(self.journal.count))
     }
 
     fn finish(&mut self, reported: &[StoredPath]) -> Result<Reply> {

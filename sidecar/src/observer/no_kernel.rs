@@ -55,6 +55,10 @@ impl Kernel {
         match *self {}
     }
 
+    pub fn checkpoint(&mut self, _: &[StoredPath], _: &mut Journal) {
+        match *self {}
+    }
+
     pub fn finish(&mut self, _: &[StoredPath], _: &mut Journal) {
         match *self {}
     }

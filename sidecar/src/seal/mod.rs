@@ -95,6 +95,11 @@ impl Order {
         folders.sort_by_key(|(_, wanted, _)| (wanted.why, !wanted.inline));
         let mut seen = HashSet::new();
         named.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
+        // A message that mentions an instruction file does not make an input of it.
+        named.retain(|(real, wanted, _)| {
+            wanted.why != Why::InMessage
+                || [Role::Contract, Role::Instructions].iter().all(|role| !seen.contains(&(real.clone(), *role)))
+        });
         folders.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
 
         let progress = Progress::new();

@@ -83,10 +83,16 @@ impl Order {
     /// An order for `handoff` that wants nothing yet.
     pub fn new(handoff: &Handoff, base: &Path, store: &Store) -> Self {
         let arguments = handoff.launch.iter().flat_map(|launch| &launch.command);
+        let prompts = handoff.message.iter().chain(arguments).cloned().collect();
+        Self { prompts, scanned: handoff.scanned, ..Self::of(Vec::new(), base, store) }
+    }
+
+    /// An order with no message.
+    pub fn of(wanted: Vec<Wanted>, base: &Path, store: &Store) -> Self {
         Self {
-            wanted: Vec::new(),
-            prompts: handoff.message.iter().chain(arguments).cloned().collect(),
-            scanned: handoff.scanned,
+            wanted,
+            prompts: Vec::new(),
+            scanned: false,
             base: base.into(),
             store: store.path().into(),
             keep_in: None,

@@ -4,7 +4,7 @@ use std::{fmt::Write, path::Path};
 
 use sidelight_profile::{
     event::KERNEL,
-    inspect::{FileRow, Inspection, Observed, Reported, Supplied, Telemetry},
+    inspect::{FileRow, Finding, Inspection, Observed, Reported, Supplied, Telemetry},
     vocabulary::{Access, Delivery, Level, Timing, Trigger, Verdict},
 };
 
@@ -23,6 +23,11 @@ pub fn short(path: &Path, inspection: &Inspection) -> String {
         chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
     }
     if text.is_empty() { ".".to_owned() } else { text }
+}
+
+/// A finding's code and its file.
+pub fn subject(finding: &Finding, inspection: &Inspection) -> String {
+    finding.path.iter().fold(finding.code.to_owned(), |code, path| format!("{code}  {}", short(path, inspection)))
 }
 
 pub fn counts(inspection: &Inspection) -> String {
@@ -64,6 +69,8 @@ fn spans(ranges: &[[u64; 2]]) -> String {
 
 pub fn supplied(supplied: &Supplied) -> Vec<String> {
     let mut lines = vec![format!("{}, handoff {}", supplied.role, supplied.handoff)];
+    lines.extend(supplied.found_in.as_ref().map(|place| format!("from the {place}")));
+    lines.extend(supplied.cut_to_lines.map(|kept| format!("cut to {kept} lines")));
     lines.extend((supplied.delivery != Delivery::Path).then(|| supplied.delivery.to_string()));
     lines.extend((supplied.timing == Timing::Retrospective).then(|| supplied.timing.to_string()));
     lines
@@ -73,7 +80,8 @@ pub fn supplied(supplied: &Supplied) -> Vec<String> {
 pub fn observed(seen: &Observed, several: bool) -> Vec<String> {
     let mut first = if several { format!("run {}: ", seen.run) } else { String::new() };
     if seen.source != KERNEL {
-        first += &format!("{}: ", seen.source);
+        let why = || format!("unknown ({})", seen.reason.as_deref().unwrap_or_default());
+        return vec![format!("{first}{}: lines {}", seen.source, seen.lines.as_deref().map_or_else(why, spans))];
     }
     first += seen.access.as_str();
     first.extend(seen.reason.as_ref().map(|reason| format!(" ({reason})")));
@@ -83,7 +91,6 @@ pub fn observed(seen: &Observed, several: bool) -> Vec<String> {
     let mut lines = vec![first];
     lines.extend(seen.written.then(|| "written".to_owned()));
     lines.extend(seen.byte_ranges.as_ref().map(|ranges| format!("bytes {}", spans(ranges))));
-    lines.extend(seen.lines.as_ref().map(|ranges| format!("lines {}", spans(ranges))));
     for check in &seen.hash_checks {
         let when = match check.trigger {
             Trigger::Open => "at open",

@@ -2,20 +2,19 @@
 
 use std::path::Path;
 
-use sidelight_profile::{
-    inspect::Inspection,
-    vocabulary::{Access, Level},
-};
+use sidelight_profile::vocabulary::{Access, Level};
 
 use super::{
-    cells::{self, short},
+    cells,
     text::{plural, say},
 };
+use crate::family::Family;
 
 const MOST_FINDINGS: usize = 3;
 
 /// `store` is the store that the command line named, if it did.
-pub fn after_run(inspection: &Inspection, store: Option<&Path>) {
+pub fn after_run(family: &Family, store: Option<&Path>) {
+    let inspection = &family.head;
     let (id, run) = (&inspection.task, inspection.runs.last());
     let supplied: Vec<_> = inspection.files.iter().filter(|file| !file.supplied.is_empty()).collect();
     let tally = Access::ALL.iter().filter_map(|access| {
@@ -31,9 +30,18 @@ pub fn after_run(inspection: &Inspection, store: Option<&Path>) {
     for telemetry in run.iter().flat_map(|run| &run.telemetry).filter(|telemetry| !telemetry.reasons.is_empty()) {
         say(&format!("  {}", cells::telemetry(telemetry)));
     }
-    for finding in inspection.findings.iter().filter(|finding| finding.level != Level::Note).take(MOST_FINDINGS) {
-        let place = finding.path.as_ref().map(|path| format!(" {}", short(path, inspection))).unwrap_or_default();
-        say(&format!("  {} {}{place}", finding.level, finding.code));
+    if !family.descendants.is_empty() {
+        let errors = family.members().skip(1).map(|child| child.count(Level::Error)).sum();
+        say(&format!("  {}, with {}", plural(family.descendants.len(), "child task"), plural(errors, "error")));
+    }
+    let of_level = |level| {
+        family
+            .members()
+            .flat_map(move |task| task.findings.iter().filter(move |f| f.level == level).map(move |f| (task, f)))
+    };
+    for (task, finding) in of_level(Level::Error).chain(of_level(Level::Warning)).take(MOST_FINDINGS) {
+        let whose = if task.task == *id { String::new() } else { format!(" (task {})", task.task) };
+        say(&format!("  {} {}{whose}", finding.level, cells::subject(finding, task)));
     }
     let store = store.map(|store| format!(" --store {}", store.display())).unwrap_or_default();
     say(&format!("see `sidelight inspect {id}{store}`"));

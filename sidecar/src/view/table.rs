@@ -7,13 +7,14 @@ use std::{
 
 use sidelight_profile::{
     inspect::{FileRow, Finding, Inspection},
-    vocabulary::Timing,
+    vocabulary::{Level, Timing},
 };
 
 use super::{
     cells::{self, short},
     text::{self, Palette, hanging, plural},
 };
+use crate::family::Descendant;
 
 /// Without `--all`, more than this many are summed up.
 const MOST_OF_A_CODE: usize = 3;
@@ -34,10 +35,11 @@ pub struct Table<'a> {
 type Written = io::Result<()>;
 
 impl Table<'_> {
-    pub fn write(&self, out: &mut dyn Write) -> Written {
+    pub fn write(&self, out: &mut dyn Write, descendants: &[Descendant]) -> Written {
         let inspection = self.inspection;
         hanging(out, &self.palette.heading("Task "), &format!("{}: {}", inspection.task, cells::counts(inspection)))?;
         self.findings(out)?;
+        self.tree(out, descendants)?;
         self.history(out)?;
         self.files(out)?;
         writeln!(out, "\nThis record is unsigned, and a report is the worker's claim. An open is not reading.")
@@ -63,8 +65,7 @@ impl Table<'_> {
     }
 
     fn finding(&self, out: &mut dyn Write, finding: &Finding) -> Written {
-        let mut subject = finding.code.to_owned();
-        subject.extend(finding.path.as_ref().map(|path| format!("  {}", short(path, self.inspection))));
+        let mut subject = cells::subject(finding, self.inspection);
         subject.extend(finding.run.filter(|_| self.inspection.runs.len() > 1).map(|run| format!("  (run {run})")));
         hanging(out, &format!("  {}  ", self.palette.level(finding.level, &format!("{:7}", finding.level))), &subject)?;
         hanging(out, &" ".repeat(11), &finding.message)
@@ -78,6 +79,7 @@ impl Table<'_> {
             let mut line = format!("{:12}  {when}  {}", handoff.kind, handoff.timing);
             line.extend((handoff.timing == Timing::Contemporaneous).then(|| format!(" ({})", handoff.timing_basis)));
             line += &format!(", {files}{}", if handoff.permitted { "" } else { ", not permitted" });
+            line.extend(handoff.message_unavailable.as_ref().map(|why| format!(", message unavailable ({why})")));
             line.extend(handoff.reason.as_ref().map(|reason| format!(": {reason}")));
             hanging(out, &format!("  {}  ", handoff.number), &line)?;
         }
@@ -93,13 +95,26 @@ impl Table<'_> {
             line.extend(run.telemetry.iter().map(|telemetry| format!("; {}", cells::telemetry(telemetry))));
             hanging(out, &format!("  {}  ", run.number), &line)?;
         }
-        let children: Vec<_> = inspection.children.iter().map(ToString::to_string).collect();
-        for (title, tasks) in
-            [("Parent", inspection.parent.as_ref().map(ToString::to_string)), ("Children", Some(children.join(", ")))]
-        {
-            if let Some(tasks) = tasks.filter(|tasks| !tasks.is_empty()) {
-                self.heading(out, title)?;
-                hanging(out, "  ", &tasks)?;
+        Ok(())
+    }
+
+    /// The tasks around this one, with the errors and warnings of those below it.
+    fn tree(&self, out: &mut dyn Write, descendants: &[Descendant]) -> Written {
+        if let Some(parent) = &self.inspection.parent {
+            self.heading(out, "Parent")?;
+            writeln!(out, "  {parent}")?;
+        }
+        if !descendants.is_empty() {
+            self.heading(out, "Children")?;
+        }
+        for Descendant { id, depth, inspection } in descendants {
+            let indent = "  ".repeat((*depth).min(10));
+            hanging(out, &indent, &format!("{id}: {}", inspection.as_ref().map_or_else(String::clone, cells::counts)))?;
+            let Ok(inspection) = inspection else { continue };
+            let serious = inspection.findings.iter().filter(|finding| finding.level != Level::Note);
+            for finding in serious.take(if self.all { usize::MAX } else { MOST_OF_A_CODE }) {
+                let lead = format!("{indent}  {} ", self.palette.level(finding.level, finding.level.as_str()));
+                hanging(out, &lead, &format!("{}: {}", cells::subject(finding, inspection), finding.message))?;
             }
         }
         Ok(())

@@ -4,6 +4,7 @@
 pub mod elevate;
 #[cfg(fanotify)]
 mod enclosure;
+mod hosting;
 mod inheritance;
 mod plan;
 mod relay;
@@ -25,7 +26,6 @@ pub use relay::exit_like;
 use sidelight_profile::{
     StoredPath,
     event::{Event, Gap},
-    inspect::inspect,
     record::Outcome,
     report::Report,
     vocabulary::Attribution,
@@ -38,6 +38,7 @@ use crate::{
     cli::{Required, RunArgs},
     control::{Client, Prepared, Reply, Request, enclosing::Enclosing},
     dispatch,
+    family::Family,
     identity::Identity,
     observer::{Bounds, Brief},
     store::{REPORT_VARIABLE, STORE_VARIABLE, Store, TASK_VARIABLE},
@@ -59,7 +60,8 @@ pub fn run(
     let (ours, theirs) = UnixStream::pair().context("cannot make a socket")?;
     let bounds = Bounds {
         watch: plan.watch.clone(),
-        own: vec![store.path().to_owned(), plan.report_folder.path().to_owned()],
+        own: [plan.hosting.adapter.left_out(&plan.watch), vec![store.path().into(), plan.report_folder.path().into()]]
+            .concat(),
         inherited: inheritance.files(),
     };
     let listener = plan.claim.listen().ok();
@@ -69,12 +71,18 @@ pub fn run(
     drop(brief);
 
     let mut observer = Client::new(ours)?;
-    let watch = match observer.ask(&Request::Prepare) {
+    let mut watch = match observer.ask(&Request::Prepare) {
         Ok(Reply::Prepared(watch)) => watch,
         _ => Prepared::blind(lost("the observer did not start")),
     };
     check_requirement(args.require_observer, &watch)?;
+    if plan.hosting.adapter.subagents && watch.attribution == Some(Attribution::Worker) {
+        watch.attribution = Some(Attribution::Shared);
+    }
     plan.commit(store, &watch, &enclosing)?;
+    if let Err(e) = plan.hosting.open(store, &plan.folder, &plan.handoff) {
+        text::warn("the host's hooks will not be recorded", &e);
+    }
     // A failure here shows again at the return.
     drop(observer.ask(&Request::Begin));
 
@@ -84,8 +92,10 @@ pub fn run(
         (STORE_VARIABLE, store.path().as_os_str()),
         (REPORT_VARIABLE, report.as_os_str()),
     ];
+    let attached = plan.attachment.variables.iter().map(|(name, value)| (name.as_str(), value.as_os_str()));
+    let variables: Vec<_> = attached.chain(variables).collect();
     let mut outcome = Outcome::default();
-    let launched = Worker::fork(&args.command, &variables, inheritance, identity).and_then(|worker| {
+    let launched = Worker::fork(&plan.attachment.command, &variables, inheritance, identity).and_then(|worker| {
         watcher.step_outside(identity)?;
         identity.renounce()?;
         Ok((Relay::new(worker.pid, worker.pid)?, worker))
@@ -112,9 +122,9 @@ pub fn run(
     outcome.error.iter().for_each(|error| text::say(error));
     let silent = args.quiet || outcome.error.is_some();
     record(&mut plan, store, &mut observer, &mut watcher, outcome);
-    match (!silent).then(|| plan.folder.read()) {
-        Some(Ok(records)) => summary::after_run(&inspect(&records), args.store.as_deref()),
-        Some(Err(e)) => text::warn("no summary", &e.into()),
+    match (!silent).then(|| Family::read(&plan.folder)) {
+        Some(Ok(family)) => summary::after_run(&family, args.store.as_deref()),
+        Some(Err(e)) => text::warn("no summary", &e),
         None => {}
     }
     Ok(status)
@@ -143,6 +153,9 @@ fn check_requirement(required: Option<Required>, watch: &Prepared) -> Result<()>
 /// Records the return. Each step is tried whatever became of the one before.
 fn record(plan: &mut Plan, store: &Store, observer: &mut Client, watcher: &mut Watcher, mut outcome: Outcome) {
     let (id, run, report) = (plan.task.envelope.task.clone(), plan.handoff.run, plan.report_path());
+    if let Err(e) = plan.hosting.close(store, &id) {
+        text::warn("the agents' records are unfinished", &e);
+    }
     let (left_running, gap) = match observer.ask(&Request::Finish(reported_paths(plan, &report))) {
         Ok(Reply::Finished(left_running)) => (left_running, None),
         Ok(_) => (None, Some(lost("the observer gave no last word"))),

@@ -15,8 +15,9 @@ use sidelight_profile::{
 };
 use tempfile::TempDir;
 
-use super::Inheritance;
+use super::{Inheritance, hosting::Hosting};
 use crate::{
+    adapter::Attachment,
     cli::RunArgs,
     control::{Prepared, enclosing::Enclosing},
     dispatch,
@@ -25,14 +26,13 @@ use crate::{
     view::text,
 };
 
-/// The files that agent hosts load as instructions without being asked.
-const INSTRUCTION_NAMES: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".claude/rules/"];
-
 pub struct Plan {
     pub task: Task,
     pub folder: TaskFolder,
     pub handoff: Handoff,
     pub watch: Vec<PathBuf>,
+    pub hosting: Hosting,
+    pub attachment: Attachment,
     pub claim: Claim,
     pub report_folder: TempDir,
 }
@@ -46,14 +46,18 @@ impl Plan {
             _ => (store.new_id(args.id.as_deref())?, Kind::Dispatch),
         };
         let folder = if kind == Kind::Dispatch { store.folder(&id) } else { store.open(&id)? };
-        let report_folder = report_folder(store)?;
+        let (hosting, report_folder) = (Hosting::new(args)?, report_folder(store)?);
+        let attachment = hosting.attach(&args.command, store, &id, report_folder.path())?;
         let claim = Claim::take(store, &id, &report_in(&report_folder))?;
         let mut handoff = Handoff::new(envelope(&id), kind, Timing::Contemporaneous, TimingBasis::Enforced);
         (handoff.number, handoff.reason) = (1, args.reason.clone());
-        let (task, earlier) = match kind {
+        let (mut task, earlier) = match kind {
             Kind::Dispatch => (dispatch::new_task(&id, &args.permits, enclosing)?, Vec::new()),
             _ => (folder.task()?, folder.handoffs()?),
         };
+        if kind == Kind::Dispatch {
+            task.working_folder = hosting.folder.clone().into();
+        }
         if let Some(last) = earlier.last() {
             if folder.latest_run()?.1.is_none() && !dispatch::is_wrapped(&earlier) {
                 bail!("task {id} has not returned; record that first, with `sidelight end {id}`");
@@ -62,12 +66,13 @@ impl Plan {
             handoff.permitted = if kind == Kind::FollowUp { task.permits_follow_up } else { task.permits_reassignment };
         }
 
-        let watch = watched_folders(&args.watch, &earlier)?;
+        let watch = watched_folders(&args.watch, &earlier, &hosting.folder)?;
         let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut launch = Launch::new(command, watch.iter().map(Into::into).collect());
-        launch.instruction_names = INSTRUCTION_NAMES.map(String::from).into();
+        hosting.describe(&mut launch);
         handoff.launch = Some(launch).filter(|_| handoff.permitted);
         let mut order = dispatch::order(&args.supply, store, &mut handoff)?;
+        hosting.supply(&mut handoff, &mut order);
         order.standard_input = inheritance.standard_input();
         if handoff.permitted {
             order.carry(&earlier);
@@ -84,13 +89,13 @@ impl Plan {
         for path in handoff.not_carried.iter().filter(|_| !args.quiet) {
             text::say(&format!("{} was supplied before, and cannot be sealed again", path.display()));
         }
-        Ok(Self { task, folder, handoff, watch, claim, report_folder })
+        Ok(Self { task, folder, handoff, watch, hosting, attachment, claim, report_folder })
     }
 
     /// Stores the handoff and the start of its stream, with the task if that is new.
     pub fn commit(&mut self, store: &Store, watch: &Prepared, enclosing: &Enclosing) -> Result<()> {
         if self.handoff.kind == Kind::Dispatch {
-            return dispatch::create(store, &self.task, &mut self.handoff, watch, enclosing);
+            return dispatch::create(store, &self.task, &mut self.handoff, watch, enclosing.task.as_ref());
         }
         let writer = self.folder.lock()?;
         // The observer has been told the number already.
@@ -142,7 +147,7 @@ fn report_folder(store: &Store) -> Result<TempDir> {
 }
 
 /// The real paths of the folders to watch, with none inside another.
-fn watched_folders(asked: &[PathBuf], earlier: &[Handoff]) -> Result<Vec<PathBuf>> {
+fn watched_folders(asked: &[PathBuf], earlier: &[Handoff], working: &Path) -> Result<Vec<PathBuf>> {
     let real = |path: &PathBuf| {
         let found = path.canonicalize().map_err(anyhow::Error::from);
         let folder = found.and_then(|real| Some(real).filter(|real| real.is_dir()).context("it is not a folder"));
@@ -153,7 +158,7 @@ fn watched_folders(asked: &[PathBuf], earlier: &[Handoff]) -> Result<Vec<PathBuf
         let before = earlier.iter().rev().find_map(|handoff| handoff.launch.as_ref());
         folders
             .extend(before.iter().flat_map(|launch| &launch.watch).filter_map(|path| real(&path.to_path_buf()).ok()));
-        folders.push(dispatch::working_folder()?);
+        folders.push(working.to_owned());
     }
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));

@@ -69,11 +69,11 @@ fn may_have_been_named(case: &Case, report: &Claims, path: &Path) -> bool {
         names.iter().any(|name| message.match_indices(name.as_ref()).any(as_word))
     };
     let mut handoffs = case.records.handoffs.iter().filter(|handoff| counts(handoff, report.sequence));
-    let mut seen = case.history(report.run).filter_map(|run| run.tools()?.seen(path));
+    let mut tools = case.history(report.run).filter_map(|run| run.tools());
     handoffs.any(|h| {
         let scanned = h.message.as_ref().filter(|_| h.scanned);
         h.message_unavailable.is_some() || h.message_file.as_deref() == Some(path) || scanned.is_some_and(mentions)
-    }) || seen.any(|seen| seen.routes.contains(&"parent"))
+    }) || tools.any(|tools| tools.named_in_parent.contains(path))
 }
 
 pub fn reported_not_supplied(case: &Case) -> Vec<Finding> {

@@ -94,15 +94,15 @@ impl Kernel {
         }
     }
 
-    /// Finds the folders that the unread events name. Says whether all were found.
-    fn learn_folders(&mut self, volume: usize) -> bool {
+    /// Finds the folders that the first `length` unread bytes name. Says whether all were found.
+    fn learn_folders(&mut self, volume: usize, length: usize) -> bool {
         let bytes = std::mem::take(&mut self.volumes.all[volume].unread);
         let departure = |event: &Raw| event.mask & FAN_ONDIR != 0 && event.mask & (FAN_DELETE | FAN_MOVED_FROM) != 0;
         for event in decode::events(&bytes).flatten().filter(departure) {
             self.volumes.all[volume].folders.note_departure(&event);
         }
         let (mut all, mut last) = (true, None);
-        for event in decode::events(&bytes).flatten() {
+        for event in decode::events(&bytes[..length]).flatten() {
             if let Some(folder) = event.folder.filter(|_| event.folder != last && self.matters(&event)) {
                 all &= self.volumes.all[volume].folders.learn(folder);
                 last = event.folder;
@@ -114,14 +114,17 @@ impl Kernel {
 
     fn handle_batch(&mut self, volume: usize, journal: &mut Journal) {
         // A folder that has gone is named by the event of its removal, which is further on in the queue.
-        for pause in [0, 1, 4] {
-            if !self.volumes.all[volume].whole || self.learn_folders(volume) {
+        // What is read ahead for that waits for the next batch, or a busy worker would always be one folder ahead.
+        let length = self.volumes.all[volume].unread.len();
+        for pause in [0, 1, 10, 0] {
+            if !self.volumes.all[volume].whole || self.learn_folders(volume, length) {
                 break;
             }
             thread::sleep(Duration::from_millis(pause));
             (0..16).find(|_| self.read(volume, journal));
         }
-        let bytes = std::mem::take(&mut self.volumes.all[volume].unread);
+        let ahead = self.volumes.all[volume].unread.split_off(length);
+        let bytes = std::mem::replace(&mut self.volumes.all[volume].unread, ahead);
         let (mut outsiders, mut moved, mut last) = (0, false, None);
         for event in decode::events(&bytes) {
             let Ok(event) = event else {

@@ -122,7 +122,8 @@ pub struct Kernel {
     /// The paths that a folder may or may not have for the rest of this batch.
     unsettled: Vec<PathBuf>,
     excused: HashSet<i32>,
-    handoff: u32,
+    /// Counts handoffs and checkpoints. An open is recorded once in each period.
+    period: u32,
     /// The gaps and path changes written so far.
     told: KeySet,
     pid: i32,
@@ -160,7 +161,7 @@ impl Kernel {
             trees: Vec::new(),
             unsettled: Vec::new(),
             excused: HashSet::new(),
-            handoff: handoff.number,
+            period: 0,
             told: KeySet::default(),
             pid: nix::unistd::getpid().as_raw(),
             started: ClockId::CLOCK_REALTIME_COARSE.now().map_or((0, 0), |now| (now.tv_sec() as _, now.tv_nsec() as _)),
@@ -208,7 +209,7 @@ impl Kernel {
             self.gate.iter().for_each(|gate| gate.opened_already(index));
         }
         journal.add(Event::Handoff(Mark::new(handoff.number)));
-        self.handoff = handoff.number;
+        self.period += 1;
     }
 
     /// The processes in the worker's namespace, other than init and the observer.
@@ -224,6 +225,12 @@ impl Kernel {
         for (index, ranges) in self.gate.as_ref().map(Gate::ranges).unwrap_or_default() {
             journal.add(Event::ByteRanges(ByteRanges::new(&self.supplied.files[index].path, ranges)));
         }
+        self.checkpoint(reported, journal);
+    }
+
+    /// Owns up to all that may have been missed so far. Each open is recorded anew after this.
+    pub fn checkpoint(&mut self, reported: &[StoredPath], journal: &mut Journal) {
+        self.period += 1;
         for path in reported {
             if self.is_watched(path) && self.supplied.at(keys::of_path(path)).is_none() {
                 self.account_for_other_names(path, journal);

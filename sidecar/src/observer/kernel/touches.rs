@@ -188,7 +188,7 @@ impl Kernel {
     }
 
     fn first_time(&mut self, path: Key, what: &str, actor: Actor) -> bool {
-        self.memory.written.insert(keys::of_fact(path, what, [actor.pid().unwrap_or(0), self.handoff]))
+        self.memory.written.insert(keys::of_fact(path, what, [actor.pid().unwrap_or(0), self.period]))
     }
 
     fn record(&mut self, touch: &Touch, path: &Path, key: Key, supplied: Option<usize>, journal: &mut Journal) {
@@ -220,7 +220,7 @@ impl Kernel {
     }
 
     fn was_modified(&self, path: Key, actor: Actor) -> bool {
-        self.memory.written.contains(&keys::of_fact(path, "write", [actor.pid().unwrap_or(0), self.handoff]))
+        self.memory.written.contains(&keys::of_fact(path, "write", [actor.pid().unwrap_or(0), self.period]))
     }
 
     /// The program that the gate saw open a named file. If a replacement slipped past the gate, it is hashed now.

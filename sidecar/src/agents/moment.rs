@@ -1,0 +1,136 @@
+//! What a hook tells, in no host's terms. As JSON this is also the `sidelight` dialect.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One call of the hook.
+#[derive(Deserialize)]
+pub struct Hook {
+    /// The host's id for the subagent that acts. The main agent has none.
+    pub agent: Option<String>,
+    /// Where that agent's relative paths start.
+    pub folder: PathBuf,
+    pub moments: Vec<Moment>,
+    /// A file in which the host says which dispatch started the agent.
+    #[serde(skip)]
+    pub origin: Option<Origin>,
+}
+
+pub struct Origin {
+    pub file: PathBuf,
+    /// Where in the JSON on its first line the dispatch's name is.
+    pub pointer: &'static str,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "moment", rename_all = "snake_case")]
+pub enum Moment {
+    Start {
+        /// Whether it starts with turns that no hook of this run saw.
+        #[serde(default)]
+        earlier_turns: bool,
+    },
+    /// A person's message to the main agent.
+    Prompt {
+        text: String,
+    },
+    Loaded {
+        path: PathBuf,
+    },
+    /// A tool is about to run.
+    Call {
+        call: String,
+        purpose: Purpose,
+    },
+    /// Its result goes to the model.
+    Result {
+        call: String,
+        given: Given,
+    },
+    /// That call started this agent.
+    StartedBy {
+        call: String,
+        agent: String,
+    },
+    Stop {
+        /// Whether the host would let it go on, with a reminder.
+        #[serde(default)]
+        can_remind: bool,
+    },
+    End,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Purpose {
+    Dispatch(Dispatch),
+    Message {
+        to: String,
+        message: String,
+    },
+    /// One of Sidelight's own tools.
+    Sidelight {
+        tool: String,
+        arguments: Value,
+    },
+    Other,
+}
+
+#[derive(Deserialize)]
+pub struct Dispatch {
+    pub message: String,
+    /// The name by which later messages may address it.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub inherits_turns: bool,
+    #[serde(default)]
+    pub gets_instructions: bool,
+}
+
+/// What a tool's result holds of files.
+#[derive(Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Given {
+    Nothing,
+    Lines {
+        path: PathBuf,
+        lines: Vec<[u64; 2]>,
+        total: Option<u64>,
+    },
+    /// Some of these files, at no known lines.
+    Files {
+        paths: Vec<PathBuf>,
+    },
+    Shell {
+        command: String,
+        folder: Option<PathBuf>,
+        output: Output,
+    },
+    /// Lines of the form `path:7:text`, or `7:text` when `path` is one file.
+    Search {
+        output: String,
+        path: Option<PathBuf>,
+    },
+    Unknown,
+}
+
+/// A command's output, as the model gets it.
+#[derive(Deserialize)]
+pub struct Output {
+    pub head: String,
+    /// Present when the host left something out: what follows the cut.
+    pub tail: Option<String>,
+}
+
+/// What the hook answers.
+#[derive(Default, Serialize)]
+pub struct Answer {
+    /// Text for the agent's context.
+    pub context: Option<&'static str>,
+    /// A reason for it not to stop yet.
+    pub remind: Option<&'static str>,
+    /// Whether to approve the call, which is of one of Sidelight's tools.
+    pub approve: bool,
+}

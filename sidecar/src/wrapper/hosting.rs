@@ -1,0 +1,103 @@
+//! What an adapter adds to a run: the prompt's files, the host's instructions, and its hooks.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use sidelight_profile::{
+    TaskId,
+    event::{Event, Gap, TOOLS},
+    folder::TaskFolder,
+    record::{Handoff, Launch},
+};
+
+use crate::{
+    adapter::{Adapter, Attachment, Wiring, prompt},
+    agents::{
+        session::{Session, State, prompt_digest},
+        tasks::start_tools,
+    },
+    cli::RunArgs,
+    dispatch,
+    seal::{Order, Wanted},
+    store::Store,
+};
+
+pub struct Hosting {
+    pub adapter: Adapter,
+    /// Where the host works, which a flag of its own may change.
+    pub folder: PathBuf,
+    prompt: Option<String>,
+    instructions: Vec<Wanted>,
+    ask: bool,
+    /// Why the hooks were left off.
+    obstacle: Option<String>,
+}
+
+impl Hosting {
+    pub fn new(args: &RunArgs) -> Result<Self> {
+        let here = dispatch::working_folder()?;
+        let workspace: Vec<PathBuf> =
+            args.watch.iter().filter_map(|path| path.canonicalize().ok()).chain([here.clone()]).collect();
+        let adapter = Adapter::choose(args.adapter.as_deref(), &args.command, &workspace)?;
+        let told = adapter.prompt.as_ref().map(|prompt| prompt.read(&args.command)).unwrap_or_default();
+        let folder =
+            told.folder.and_then(|folder| folder.canonicalize().ok()).filter(|folder| folder.is_dir()).unwrap_or(here);
+        let (instructions, obstacle) =
+            (adapter.instructions.wanted(&folder, &args.command), adapter.hooks.obstacle(&args.command));
+        Ok(Self { adapter, folder, prompt: told.prompt, instructions, ask: !args.no_ask, obstacle })
+    }
+
+    pub fn describe(&self, launch: &mut Launch) {
+        launch.adapter = Some(self.adapter.name.clone());
+        launch.instruction_names.clone_from(&self.adapter.instructions.names);
+        launch.incidental_programs.clone_from(&self.adapter.incidental);
+    }
+
+    /// Adds the prompt, the files that it names, and the instruction files.
+    pub fn supply(&self, handoff: &mut Handoff, order: &mut Order) {
+        handoff.scanned = self.adapter.prompt.is_some();
+        handoff.message = handoff.message.take().or_else(|| self.prompt.clone());
+        order.scanned = handoff.scanned;
+        order.wanted.extend(self.instructions.iter().cloned());
+        for text in self.prompt.iter().chain(handoff.message.iter().filter(|_| handoff.scanned)) {
+            order.wanted.extend(prompt::mentions(text, &self.folder).iter().map(prompt::Mention::wanted));
+        }
+    }
+
+    /// `private` is a folder for the files that the host is pointed to.
+    pub fn attach(&self, command: &[OsString], store: &Store, id: &TaskId, private: &Path) -> Result<Attachment> {
+        if self.obstacle.is_some() || !self.adapter.hooks.attach_anything() {
+            return Ok(Attachment { command: command.to_vec(), variables: Vec::new() });
+        }
+        let wiring = Wiring { adapter: &self.adapter.name, store, run: Some((id, private)) };
+        self.adapter
+            .hooks
+            .attach(command, self.ask, &wiring)
+            .with_context(|| format!("cannot use the adapter {}", self.adapter.name))
+    }
+
+    /// Once the handoff is stored: starts the `tools` stream, and the state that the hooks share.
+    pub fn open(&self, store: &Store, folder: &TaskFolder, handoff: &Handoff) -> Result<()> {
+        let Some(dialect) = self.adapter.hooks.dialect else { return Ok(()) };
+        start_tools(&folder.lock()?, handoff)?;
+        if let Some(obstacle) = &self.obstacle {
+            dispatch::append(folder, handoff.run, TOOLS, Event::Gap(Gap::new("hooks_not_attached", obstacle)))?;
+        }
+        let mut state = State::new(handoff.envelope.task.clone(), dialect, &self.folder, self.instructions.clone());
+        (state.wrapped, state.ask, state.first_prompt) = (true, self.ask, self.prompt.as_deref().map(prompt_digest));
+        (state.agents[0].run, state.agents[0].open) = (handoff.run, true);
+        Ok(Session::start(store, &state)?)
+    }
+
+    /// Once the host has ended: ends its subagents' tasks, and the `tools` stream.
+    pub fn close(&self, store: &Store, id: &TaskId) -> Result<()> {
+        if self.adapter.hooks.dialect.is_none() {
+            return Ok(());
+        }
+        let mut session = Session::open(store, id, None)?;
+        session.close().and(session.discard())
+    }
+}
