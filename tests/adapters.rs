@@ -157,3 +157,11 @@ fn hooks_on_the_command_line_are_the_users_and_stay_alone() {
     assert_eq!(lab.sh("sidelight run --id t -- codex exec -c hooks.Stop=[] hi"), "exec\n-c\nhooks.Stop=[]\nhi\n");
     assert_eq!(lab.inspect("t").tools()["reasons"][0], "hooks_not_attached");
 }
+
+#[test]
+fn arguments_go_to_the_host_and_never_to_what_starts_it() {
+    let lab = with_programs();
+    assert!(lab.sh("sidelight run --adapter claude-code -- timeout 50 claude -p hi").starts_with("--plugin-dir="));
+    assert_eq!(lab.sh("sidelight run --id t --adapter claude-code -- sh -c 'claude -p hi'"), "-p\nhi\n");
+    assert_eq!(lab.inspect("t").tools()["reasons"][0], "hooks_not_attached");
+}

@@ -6,6 +6,13 @@ use crate::lab::{Lab, Seen};
 
 const HOOK: &str = "sidelight hook --dialect claude-code --task t";
 
+/// A lab with an adapter that attaches nothing, because these workers call the hook themselves.
+fn lab() -> Lab {
+    let lab = Lab::new();
+    lab.write("../by-hand.toml", "name = 'by-hand'\nhooks.dialect = 'claude-code'\n");
+    lab
+}
+
 fn hook(event: &str, more: Value) -> String {
     let mut payload = json!({"session_id": "s", "cwd": ".", "hook_event_name": event});
     payload.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -30,7 +37,7 @@ fn mcp(tool: &str, arguments: Value) -> String {
 fn host(steps: &[String]) -> Seen {
     let claim = crate::lab::report(&[("A", "full")]);
     let start = hook("SessionStart", json!({"source": "startup"}));
-    Lab::new().run("--adapter claude-code --input A", &format!("cat A; {start}; {}; {claim}", steps.join("; ")))
+    lab().run("--adapter ../by-hand.toml --input A", &format!("cat A; {start}; {}; {claim}", steps.join("; ")))
 }
 
 fn call(id: &str, tool: &str, input: Value) -> Value {
@@ -59,7 +66,7 @@ fn a_changed_payload_or_a_missed_result_gives_partial_and_accuses_nobody() {
 
 #[test]
 fn a_failing_hook_never_blocks() {
-    let lab = Lab::new();
+    let lab = lab();
     let done = lab.try_sh(&hook("Stop", json!({}))).fails(0, "not recorded");
     assert_eq!(done.out, "");
     lab.try_sh("sidelight hook --from-a-later-release").fails(1, "unexpected");
@@ -67,21 +74,21 @@ fn a_failing_hook_never_blocks() {
 
 #[test]
 fn only_sidelights_own_tools_are_approved() {
-    let lab = Lab::new();
+    let lab = lab();
     let tools = ["mcp__sidelight__report_reading", "mcp__sidelight__run_item", "Bash", "mcp__other__report_reading"];
     let steps = tools.map(|tool| format!("{} | grep -c allow || true", hook("PreToolUse", call("1", tool, json!({})))));
-    assert_eq!(lab.launch("--id t --adapter claude-code", &steps.join("; ")).finish().ok(), "1\n0\n0\n0\n");
+    assert_eq!(lab.launch("--id t --adapter ../by-hand.toml", &steps.join("; ")).finish().ok(), "1\n0\n0\n0\n");
 }
 
 #[test]
 fn a_report_whose_agent_is_not_known_stays_unassigned() {
-    let lab = Lab::new();
+    let lab = lab();
     let steps = [
         hook("PreToolUse", call("1", "Agent", json!({"prompt": "Go"}))),
         mcp("report_reading", json!({"files": [{"path": "A", "scope": "full"}]})),
     ];
     assert_eq!(
-        lab.run("--adapter claude-code --input A", &steps.join("; ")).all_findings(),
+        lab.run("--adapter ../by-hand.toml --input A", &steps.join("; ")).all_findings(),
         ["no_report", "unassigned_report"]
     );
     assert_eq!(lab.inspect("t.1").tools()["coverage"], "unavailable");
@@ -89,7 +96,7 @@ fn a_report_whose_agent_is_not_known_stays_unassigned() {
 
 #[test]
 fn the_server_takes_any_workers_report_and_says_what_is_wrong() {
-    let lab = Lab::new();
+    let lab = lab();
     let steps = [
         mcp("report_reading", json!({"files": [{"path": "A", "scope": "most"}]})),
         mcp("hash_verify", json!({"path": "A"})),

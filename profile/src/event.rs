@@ -41,7 +41,7 @@ pub enum Event {
     Start,
     /// A handoff takes effect. Events above this line happened before it.
     Handoff(Mark),
-    /// A regular file was opened or executed. Stored once for each file, process and handoff.
+    /// A regular file was opened or executed. Stored once for each file, process and handoff, a subagent's included.
     FileOpen(Open),
     /// A file was changed. Stored once for each file, process and handoff.
     FileWrite(Write),

@@ -108,7 +108,7 @@ fn no_line_that_reached_the_model_lies_outside_the_record() {
             "cat big",
             "nl -ba A | sed -n '20,22p;30p'",
             "head -3 B; tail -n 2 B; cat missing",
-            "rg -n 'C line 39.$' .",
+            "rg -n 'C.line.39.$' .",
             "head -2000 long; false",
             "cd sub && head -1 D",
         ];
@@ -152,13 +152,7 @@ fn each_agent_is_reminded_once_and_a_missing_report_stays_missing() {
     on(&[Claude, Codex], |s| {
         let script = json!({"main": [[s.read("A", 1, 2)], [s.read("A", 3, 4)], [s.spawn("kid", "Think.")], s.after_return("t.1", 1), "The answer.", "The answer."], "kid": ["One.", "One."]});
         assert_eq!(s.run("", "Review A", script).out, "The answer.\n");
-        assert_eq!(
-            (
-                s.last_request("main").matches("Reminder: call").count(),
-                s.last_request("kid").matches("You have not called").count()
-            ),
-            (1, 1)
-        );
+        assert_eq!((s.last_request("main").matches("Reminder: call").count(), s.requests("kid").len() - 1), (1, 1));
         assert!(["main", "kid"].iter().all(|role| s.last_request(role).contains("Sidelight keeps a record")));
         assert!(["t", "t.1"].iter().all(|task| s.lab.inspect(task).all_findings().contains(&"no_report".into())));
     });

@@ -25,7 +25,10 @@ impl Stage {
     pub fn new(host: Host, lab: Lab) -> Self {
         eprintln!("on {host:?}, as {}", lab.sh("id -un").trim());
         lab.install("tests/hosts/model.py");
-        lab.sh("git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm files");
+        // Git opens a file that is as new as its index, and the hosts run `git status` by themselves.
+        lab.sh(
+            "touch -d '1 hour ago' *; git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm files",
+        );
         Self { host, lab }
     }
 
@@ -173,7 +176,7 @@ impl Stage {
         );
     }
 
-    fn requests(&self, role: &str) -> Vec<String> {
+    pub fn requests(&self, role: &str) -> Vec<String> {
         let log = fs::read_to_string(self.lab.beside("log")).unwrap();
         log.lines().filter(|line| line.starts_with(&format!("{{\"role\": \"{role}\""))).map(str::to_owned).collect()
     }

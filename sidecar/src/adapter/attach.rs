@@ -65,7 +65,13 @@ impl Hooks {
     }
 
     /// Why attaching would disturb what the user has set, if it would.
-    pub fn obstacle(&self, command: &[OsString]) -> Option<String> {
+    pub fn obstacle(&self, command: Option<&[OsString]>) -> Option<String> {
+        if command.is_none() && !self.arguments.is_empty() {
+            return Some(
+                "the command is a script, so the host's arguments cannot be added to; see `sidelight setup`".into(),
+            );
+        }
+        let command = command.unwrap_or_default();
         let is_theirs = |word: &&OsString| {
             let word = word.to_string_lossy();
             let value = self

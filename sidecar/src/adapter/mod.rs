@@ -142,6 +142,24 @@ impl Adapter {
         }
     }
 
+    /// Where the host's own command line starts, behind any `env`, `timeout` or `npx`. A script that an interpreter
+    /// runs has none that can be added to.
+    pub fn host_word(&self, command: &[OsString]) -> Option<usize> {
+        let name = |word: &OsString| Path::new(word).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let is_host = |name: String| {
+            name.split('@')
+                .next()
+                .is_some_and(|name| name == self.name || self.commands.iter().any(|known| known == name))
+        };
+        let program = command.first().map(name)?;
+        let is_interpreter = ["sh", "bash", "dash", "zsh", "node", "python"]
+            .contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+        let is_launcher = is_interpreter
+            || ["env", "timeout", "nice", "nohup", "npx", "bunx", "pnpx", "stdbuf", "time"].contains(&&*program);
+        let named = command.iter().position(|word| is_host(name(word))).filter(|_| is_launcher);
+        named.or((!is_interpreter).then_some(0))
+    }
+
     /// The folders whose opens are not recorded.
     pub fn left_out(&self, watch: &[PathBuf]) -> Vec<PathBuf> {
         let places = self.leave_out.iter().flat_map(|path| watch.iter().map(|root| root.join(at_home(path))));

@@ -89,7 +89,7 @@ impl Session<'_> {
             // At its start the host may not have written the file yet, and nothing needs the answer.
             let starting = matches!(hook.moments[..], [Moment::Start { .. }]);
             let named = hook.origin.as_ref().and_then(dispatch_name);
-            self.bind(&named.or(only.filter(|_| !starting)?.pop())?, id.clone());
+            self.bind(&named.or_else(|| only.filter(|_| !starting)?.pop())?, id.clone());
         }
         known(&self.state.agents)
     }

@@ -31,6 +31,8 @@ pub struct State {
     /// The digest of the prompt on the command line, until the host has passed it to the agent.
     pub first_prompt: Option<Digest>,
     pub prompted: bool,
+    /// Whether `run` gave the host its hooks.
+    pub attached: bool,
     /// Whether a subagent has been dispatched.
     pub has_subagents: bool,
     /// Instruction files that were loaded before the main agent had a task.
@@ -120,6 +122,7 @@ impl State {
             first_prompt: None,
             prompted,
             has_subagents: false,
+            attached: false,
             loaded_early,
         }
     }

@@ -68,7 +68,7 @@ fn handle(args: &HookArgs, store: &Store, payload: &Value) -> Result<()> {
 fn has_hooks_of_its_run(dialect: Dialect) -> bool {
     task_of_this_worker()
         .and_then(|(store, id)| State::peek(&store, &id))
-        .is_some_and(|state| state.wrapped && state.dialect == dialect)
+        .is_some_and(|state| state.attached && state.dialect == dialect)
 }
 
 pub fn setup(host: &OsStr, store: &Store) -> Result<ExitCode> {

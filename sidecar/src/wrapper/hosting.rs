@@ -32,6 +32,8 @@ pub struct Hosting {
     prompt: Option<String>,
     instructions: Vec<Wanted>,
     ask: bool,
+    /// Where the host's own command line starts.
+    start: usize,
     /// Why the hooks were left off.
     obstacle: Option<String>,
 }
@@ -42,12 +44,22 @@ impl Hosting {
         let workspace: Vec<PathBuf> =
             args.watch.iter().filter_map(|path| path.canonicalize().ok()).chain([here.clone()]).collect();
         let adapter = Adapter::choose(args.adapter.as_deref(), &args.command, &workspace)?;
-        let told = adapter.prompt.as_ref().map(|prompt| prompt.read(&args.command)).unwrap_or_default();
+        let start = adapter.host_word(&args.command);
+        let line = start.map(|start| &args.command[start..]);
+        let told = adapter.prompt.as_ref().zip(line).map(|(prompt, line)| prompt.read(line)).unwrap_or_default();
         let folder =
             told.folder.and_then(|folder| folder.canonicalize().ok()).filter(|folder| folder.is_dir()).unwrap_or(here);
         let (instructions, obstacle) =
-            (adapter.instructions.wanted(&folder, &args.command), adapter.hooks.obstacle(&args.command));
-        Ok(Self { adapter, folder, prompt: told.prompt, instructions, ask: !args.no_ask, obstacle })
+            (adapter.instructions.wanted(&folder, &args.command), adapter.hooks.obstacle(line));
+        Ok(Self {
+            adapter,
+            folder,
+            prompt: told.prompt,
+            instructions,
+            ask: !args.no_ask,
+            start: start.unwrap_or(0),
+            obstacle,
+        })
     }
 
     pub fn describe(&self, launch: &mut Launch) {
@@ -73,10 +85,10 @@ impl Hosting {
             return Ok(Attachment { command: command.to_vec(), variables: Vec::new() });
         }
         let wiring = Wiring { adapter: &self.adapter.name, store, run: Some((id, private)) };
-        self.adapter
-            .hooks
-            .attach(command, self.ask, &wiring)
-            .with_context(|| format!("cannot use the adapter {}", self.adapter.name))
+        let (launcher, line) = command.split_at(self.start);
+        let attached = self.adapter.hooks.attach(line, self.ask, &wiring);
+        let attached = attached.with_context(|| format!("cannot use the adapter {}", self.adapter.name))?;
+        Ok(Attachment { command: [launcher, &attached.command].concat(), ..attached })
     }
 
     /// Once the handoff is stored: starts the `tools` stream, and the state that the hooks share.
@@ -88,6 +100,7 @@ impl Hosting {
         }
         let mut state = State::new(handoff.envelope.task.clone(), dialect, &self.folder, self.instructions.clone());
         (state.wrapped, state.ask, state.first_prompt) = (true, self.ask, self.prompt.as_deref().map(prompt_digest));
+        state.attached = self.obstacle.is_none();
         (state.agents[0].run, state.agents[0].open) = (handoff.run, true);
         Ok(Session::start(store, &state)?)
     }

@@ -94,8 +94,12 @@ fn plain_readers_and_their_pipelines_give_exactly_the_lines_printed() {
         "ls | grep A | sort",
     ] {
         let (found, output) = whole(command);
-        let printed: BTreeSet<String> =
-            output.split('<').skip(1).map(|rest| rest.split('>').next().unwrap().to_owned()).collect();
+        let printed: BTreeSet<String> = output
+            .split('<')
+            .skip(1)
+            .filter(|rest| !rest.starts_with('='))
+            .map(|rest| rest.split('>').next().unwrap().to_owned())
+            .collect();
         assert_eq!(found, printed, "{command}");
     }
 }
