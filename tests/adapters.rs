@@ -46,7 +46,7 @@ fn a_users_adapter_is_chosen_by_command_name_or_file() {
         );
     }
     lab.try_sh("sidelight run --adapter nope -- true")
-        .fails(125, "mine, claude-code, codex, gemini, opencode, generic");
+        .fails(125, "mine, claude-code, codex, gemini, opencode, openprose, generic");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Invalid;
 
-const PATTERN: &str = "[a-z0-9][a-z0-9._-]{0,63}";
+pub(crate) const PATTERN: &str = "[a-z0-9][a-z0-9._-]{0,63}";
 
 /// A name that matches `[a-z0-9][a-z0-9._-]{0,63}`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

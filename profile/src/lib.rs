@@ -7,6 +7,7 @@
 mod digest;
 pub mod event;
 pub mod folder;
+pub mod forms;
 mod id;
 pub mod inspect;
 pub mod limits;

@@ -145,6 +145,10 @@ pub struct Handoff {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_carried: Vec<StoredPath>,
+    /// The task's place in another system's run.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Node>,
     /// Any JSON that the dispatcher attached.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -159,6 +163,44 @@ impl Handoff {
     pub fn files(&self) -> impl Iterator<Item = &Sealed> {
         self.items.iter().map(|item| &item.file).chain(self.folders.iter().flat_map(|folder| &folder.manifest))
     }
+}
+
+/// A node in the run of another system, such as OpenProse.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Node {
+    /// The system.
+    #[new(into)]
+    pub system: String,
+    /// The run's folder.
+    pub run_folder: StoredPath,
+    /// The node.
+    #[new(into)]
+    pub name: String,
+    /// How many receipts the node had before this handoff.
+    pub earlier_receipts: u64,
+    /// That system's fingerprints, by name. They are not digests of files, and no sign that anything was read.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opaque_tokens: Vec<[String; 2]>,
+}
+
+/// Another system's receipt for a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Receipt {
+    #[serde(flatten)]
+    pub path: StoredPath,
+    /// Its place among the node's receipts, from 1.
+    pub number: u64,
+    /// Its own hash. Null when it has none, or had not been written by the return.
+    #[new(default)]
+    #[serde(default)]
+    pub content_hash: Option<String>,
+    /// Its status, in that system's words.
+    #[new(default)]
+    #[serde(default)]
+    pub status: Option<String>,
 }
 
 /// How a worker was started.
@@ -413,6 +455,9 @@ pub struct Outcome {
     /// How many of its processes lived on. They are not observed after the return.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_running: Option<u32>,
+    /// The receipt of the task's node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
 }
 
 /// A stream at the moment of the return.

@@ -30,7 +30,11 @@ macro_rules! vocabularies {
                 f.pad(self.as_str())
             }
         }
-    )+};
+    )+
+
+        /// Each vocabulary's name and values.
+        pub(crate) const ALL: &[(&str, &[&str])] = &[$((stringify!($name), &[$($word),+])),+];
+    };
 }
 
 vocabularies! {

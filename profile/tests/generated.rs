@@ -4,7 +4,10 @@
 use std::{fmt::Write, fs, path::Path};
 
 use serde_json::{Map, Value};
-use sidelight_profile::schema;
+use sidelight_profile::{
+    forms::{log, summary},
+    schema,
+};
 
 const MARKER: &str = "<!-- Generated from here on. -->\n";
 const ENVELOPE: [&str; 5] = ["profile", "record", "task", "producer", "recorded_at"];
@@ -49,7 +52,7 @@ fn keys(out: &mut String, schema: &Value, wanted: impl Fn(&str) -> bool) {
 
 fn events(out: &mut String, schema: &Value) {
     writeln!(out, "| `event` | Its other keys | Meaning |\n|---|---|---|").unwrap();
-    for event in schema["oneOf"].as_array().unwrap() {
+    for event in schema["oneOf"].as_array().unwrap().iter().filter(|event| event["description"].is_string()) {
         let shape = if event["$ref"].is_string() { type_of(event) } else { String::new() };
         let name = event["properties"]["event"]["const"].as_str().unwrap();
         writeln!(out, "| `{name}` | {shape} | {} |", words(event)).unwrap();
@@ -83,7 +86,25 @@ fn tables() -> String {
             writeln!(out, "| {name} | `{}` | {} |", value["const"].as_str().unwrap(), words(value)).unwrap();
         }
     }
+    writeln!(out, "\n## The summary's keys\n\n| Key | Value | Meaning |\n|---|---|---|").unwrap();
+    for key in summary::KEYS {
+        writeln!(out, "| `{}` | `{}` | {} |", key.name, key.pattern.replace('|', "\\|"), key.meaning).unwrap();
+    }
+    writeln!(
+        out,
+        "\nThe closing line is `{}`.\n\n## The log's records\n\n| Kind | Keys |\n|---|---|",
+        summary::CLOSING_LINE
+    )
+    .unwrap();
+    for (kind, keys) in log::KINDS {
+        writeln!(out, "| `{kind}` | `{}` |", keys.join("`, `")).unwrap();
+    }
     out
+}
+
+#[test]
+fn the_schemas_are_current() {
+    schema::files().iter().for_each(|(name, text)| assert_current(&format!("schema/{name}"), text));
 }
 
 #[test]

@@ -97,9 +97,17 @@ impl Inbox<'_> {
         let entries = report.files.iter().map(|entry| (entry.path.clone(), Some(&entry.claim)));
         let handed = report.follow_ups.iter().flat_map(|follow_up| &follow_up.files).map(|path| (path.into(), None));
         let (mut seen, mut priors) = (HashSet::new(), Priors { store: self.store, known: HashMap::new() });
+        let handoffs = report.by_name.then(|| self.store.folder(&self.task.envelope.task).handoffs().ok()).flatten();
+        let inputs: Vec<_> = handoffs.into_iter().flatten().flat_map(|handoff| handoff.items).collect();
         let distinct = entries.chain(handed).filter(|(written, _)| seen.insert(written.clone()));
         let resolve = |(written, claim): (StoredPath, Option<&Claim>)| {
-            let mut resolved = Resolved::new(locate(&written, &self.task.working_folder).into(), written);
+            let mut named = inputs
+                .iter()
+                .filter(|item| item.file.path.file_stem() == Some(written.as_os_str()))
+                .map(|item| &item.file.path);
+            let by_name = named.next().filter(|first| named.all(|other| other == *first)).cloned();
+            let path = by_name.unwrap_or_else(|| locate(&written, &self.task.working_folder).into());
+            let mut resolved = Resolved::new(path, written);
             if let Ok(metadata) = fs::metadata(&*resolved.path) {
                 (resolved.folder, resolved.linked) = (metadata.is_dir(), metadata.is_file() && metadata.nlink() > 1);
             } else {

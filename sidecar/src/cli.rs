@@ -58,6 +58,45 @@ pub enum Command {
     /// List the tasks in the store, oldest first
     #[command(after_help = "Example:\n  sidelight list")]
     List,
+    /// Print a task's progress, one terminated record at a time
+    #[command(after_help = "Example:\n  sidelight log review-1 --follow")]
+    Log {
+        /// A task's id, or its folder
+        #[arg(value_name = "ID|FOLDER")]
+        task: PathBuf,
+        /// Go on until the task returns
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Write a task for another machine or tool
+    #[command(after_help = "Example:\n  ssh box sidelight export review-1 --format bundle | sidelight import -")]
+    Export(ExportArgs),
+    /// Add the tasks in a bundle, or in a finished OpenProse run, and print their ids
+    #[command(after_help = "Example:\n  sidelight import review-1.tar")]
+    Import {
+        /// A bundle, - for standard input, or a run's folder
+        path: PathBuf,
+    },
+    /// Write the format's JSON Schemas and vocabularies
+    #[command(after_help = "Example:\n  sidelight schema --output schemas")]
+    Schema {
+        /// The folder to write in
+        #[arg(long, value_name = "DIR")]
+        output: PathBuf,
+    },
+    /// Name each way in which a task's folder departs from the format
+    #[command(after_help = "Exits 1 if there is any.\n\nExample:\n  sidelight validate ./review-1")]
+    Validate {
+        /// A task's folder, or its id
+        folder: PathBuf,
+    },
+    /// Grade a program that writes these records
+    #[command(after_help = "Exits 1 if a scenario fails.\n\nExample:\n  sidelight conform -- python3 recorder.py")]
+    Conform {
+        /// It is called with SCENARIO_FILE and OUTPUT_DIR added
+        #[arg(required = true, trailing_var_arg = true)]
+        recorder: Vec<OsString>,
+    },
     /// Serve the tools with which an agent reports, over MCP on standard input and output
     #[command(after_help = "Example:\n  claude mcp add sidelight -- sidelight mcp")]
     Mcp(McpArgs),
@@ -106,6 +145,12 @@ pub struct SupplyArgs {
     /// Keep the supplied files' bytes in the store, by digest
     #[arg(long)]
     pub keep_inputs: bool,
+    /// An OpenProse run, whose frozen contract and bound inputs for --node are supplied
+    #[arg(long, value_name = "DIR", requires = "node")]
+    pub run_folder: Option<PathBuf>,
+    /// A node of that run
+    #[arg(long, value_name = "NAME", requires = "run_folder")]
+    pub node: Option<String>,
 }
 
 /// What a new task forbids.
@@ -246,6 +291,33 @@ pub struct InspectArgs {
 pub enum Format {
     Table,
     Json,
+    /// SIDELIGHT_*=value lines, safe to eval
+    Summary,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// A task's id, or its folder
+    #[arg(value_name = "ID|FOLDER")]
+    pub task: PathBuf,
+    /// What to write
+    #[arg(long)]
+    pub format: ExportFormat,
+    /// Write to a file instead of standard output or an endpoint
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    /// The task and its children as one tar stream
+    Bundle,
+    /// An unsigned in-toto Statement v1
+    InToto,
+    /// Spans, sent to OTEL_EXPORTER_OTLP_ENDPOINT if that is set and --output is not
+    Otlp,
+    /// OpenProse's draft provenance format, as a folder
+    Openprose,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -47,7 +47,7 @@ impl Prepared {
 }
 
 /// Puts the message and the payload into `handoff`, and says what is left to seal.
-pub fn order(args: &SupplyArgs, store: &Store, handoff: &mut Handoff) -> Result<Order> {
+pub fn order(args: &SupplyArgs, store: &Store, earlier: &[Handoff], handoff: &mut Handoff) -> Result<Order> {
     handoff.message = match (&args.message, &args.message_file) {
         (Some(message), _) => Some(message.to_string_lossy().into_owned()),
         (None, Some(path)) => Some(read_argument("message", path, limits::TEXT_BYTES, text::decode)?),
@@ -71,7 +71,7 @@ pub fn order(args: &SupplyArgs, store: &Store, handoff: &mut Handoff) -> Result<
         paths.iter().map(move |path| Wanted { inline, ..Wanted::new(path, role, Why::Listed) })
     });
     Ok(Order {
-        wanted: wanted.collect(),
+        wanted: wanted.chain(crate::openprose::node::supply(args, earlier, handoff)?).collect(),
         keep_in: args.keep_inputs.then(|| store.private_folder("inputs")).transpose()?.map(Into::into),
         ..Order::new(handoff, &working_folder()?, store)
     })

@@ -25,6 +25,11 @@ pub struct Descendant {
     pub inspection: Result<Inspection, String>,
 }
 
+/// The folder of task `id`, beside `folder`.
+pub fn sibling(folder: &TaskFolder, id: &TaskId) -> TaskFolder {
+    TaskFolder::at(folder.path().join("..").join(id.as_str()))
+}
+
 fn inspection(folder: &TaskFolder) -> Result<Inspection> {
     Ok(inspect(&folder.read()?))
 }
@@ -38,12 +43,17 @@ impl Family {
         let (mut pending, mut seen) = (below(&head, 1), HashSet::from([head.task.clone()]));
         while let Some((id, depth)) = pending.pop() {
             if seen.insert(id.clone()) {
-                let inspection = inspection(&TaskFolder::at(folder.path().join("..").join(id.as_str())));
+                let inspection = inspection(&sibling(folder, &id));
                 pending.extend(inspection.iter().flat_map(|child| below(child, depth + 1)));
                 descendants.push(Descendant { id, depth, inspection: inspection.map_err(|e| text::cause(&e)) });
             }
         }
         Ok(Self { head, descendants })
+    }
+
+    /// The descendants that could not be read, and why.
+    pub fn unread(&self) -> impl Iterator<Item = (&TaskId, &String)> {
+        self.descendants.iter().filter_map(|child| Some((&child.id, child.inspection.as_ref().err()?)))
     }
 
     /// Every inspection that could be made, the head's first.

@@ -5,8 +5,10 @@ mod agents;
 mod arrival;
 mod cli;
 mod commands;
+mod conform;
 mod control;
 mod dispatch;
+mod exchange;
 mod family;
 mod files;
 mod follow_up;
@@ -14,6 +16,7 @@ mod identity;
 mod live;
 mod mcp;
 mod observer;
+mod openprose;
 mod parallel;
 mod procfs;
 mod seal;
@@ -28,7 +31,7 @@ use std::{env, ffi::OsString, process::ExitCode};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
-use commands::{demo, doctor, handoff, hook, inspect, list, run, unwrapped, worker};
+use commands::{demo, doctor, format, handoff, hook, inspect, list, log, run, unwrapped, worker};
 use identity::Identity;
 use store::Store;
 use view::text;
@@ -89,6 +92,12 @@ fn other_command(cli: Cli) -> Result<ExitCode> {
         Command::Hook(args) => Ok(hook::hook(&args, store())),
         Command::Setup { host } => hook::setup(&host, &store()?),
         Command::Mcp(args) => worker::mcp(args, store()?),
+        Command::Log { task, follow } => log::log(&task, follow, store),
+        Command::Schema { output } => format::schema(&output),
+        Command::Validate { folder } => format::validate(&folder, store),
+        Command::Conform { recorder } => conform::conform(&recorder),
+        Command::Export(args) => commands::exchange::export(&args, store),
+        Command::Import { path } => commands::exchange::import(&path, &store()?),
         Command::List => list::list(&store()?),
         Command::Run(_) | Command::Demo | Command::Doctor => Ok(ExitCode::SUCCESS),
     }

@@ -2,6 +2,7 @@
 
 mod read;
 mod stream;
+mod validate;
 mod write;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 
 pub use read::{Records, StoredReport};
 pub use stream::{Stream, StreamWriter};
+pub use validate::Fault;
 pub use write::Writer;
 
 /// The folder `tasks/ID`, wherever it has been copied to.
@@ -91,6 +93,38 @@ impl TaskFolder {
         let mut numbers: Vec<u32> = self.stems(kind, ".json")?.iter().filter_map(|stem| number(stem)).collect();
         numbers.sort_unstable();
         Ok(numbers)
+    }
+
+    /// The path from the folder of each of its files, `task.json` first.
+    pub fn files(&self) -> Result<Vec<String>, Error> {
+        let mut names = vec![TASK.to_owned()];
+        for kind in [HANDOFFS, OBSERVATIONS, REPORTS, ARRIVALS, RETURNS, CHILDREN] {
+            names.extend(self.stems(kind, "")?.into_iter().map(|name| format!("{kind}/{name}")));
+        }
+        names.retain(|name| Self::size_limit(name).is_some());
+        Ok(names)
+    }
+
+    /// The most bytes that the file at this path from a task's folder may have. `None` if the format has no such file.
+    pub fn size_limit(name: &str) -> Option<usize> {
+        let (kind, file) = name.split_once('/').unwrap_or((name, ""));
+        let stem = file.strip_suffix(".json");
+        let is_source = |source: &str| source.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let fits = match kind {
+            TASK => name == TASK,
+            HANDOFFS | REPORTS | ARRIVALS | RETURNS => stem.and_then(number).is_some(),
+            CHILDREN => stem?.parse::<crate::TaskId>().is_ok(),
+            OBSERVATIONS => file
+                .strip_suffix(".jsonl")?
+                .split_once('.')
+                .is_some_and(|(run, source)| number(run).is_some() && is_source(source)),
+            _ => false,
+        };
+        fits.then_some(if [HANDOFFS, OBSERVATIONS, ARRIVALS].contains(&kind) {
+            crate::limits::RECORD_BYTES
+        } else {
+            crate::limits::REPORT_BYTES
+        })
     }
 
     /// The run and source of each stream.

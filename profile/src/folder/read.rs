@@ -202,7 +202,7 @@ impl TaskFolder {
     }
 }
 
-fn stream_name(run: u32, source: &str) -> String {
+pub(super) fn stream_name(run: u32, source: &str) -> String {
     format!("{}/{run:03}.{source}.jsonl", super::OBSERVATIONS)
 }
 

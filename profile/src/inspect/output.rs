@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     Digest, StoredPath, TaskId,
     event::HashCheck,
-    record::{Handoff, Outcome, is_false},
+    record::{Handoff, Node, Outcome, is_false},
     report::{Claim, FollowUp},
     vocabulary::{Access, Attribution, Coverage, Delivery, Kind, Level, Role, Timing, TimingBasis, Verdict},
 };
@@ -79,6 +79,9 @@ pub struct HandoffRow {
     /// Why its message could not be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_unavailable: Option<String>,
+    /// The task's place in another system's run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Node>,
 }
 
 impl From<&Handoff> for HandoffRow {
@@ -86,7 +89,19 @@ impl From<&Handoff> for HandoffRow {
         let Handoff { number, kind, timing, timing_basis, permitted, run, .. } = *handoff;
         let (recorded_at, files) = (handoff.envelope.recorded_at, handoff.files().count());
         let (reason, message_unavailable) = (handoff.reason.clone(), handoff.message_unavailable.clone());
-        Self { number, kind, timing, timing_basis, permitted, run, recorded_at, files, reason, message_unavailable }
+        Self {
+            number,
+            kind,
+            timing,
+            timing_basis,
+            permitted,
+            run,
+            recorded_at,
+            files,
+            reason,
+            message_unavailable,
+            node: handoff.node.clone(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The worker's report: a claim, read generously and never repaired on disk.
 
+mod draft;
 mod repeats;
 mod spelling;
 
@@ -24,6 +25,9 @@ pub struct Report {
     /// Any JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payload: Option<Value>,
+    /// True for a `reported_review_scope`, whose keys may be the names of inputs and not paths.
+    #[serde(skip)]
+    pub by_name: bool,
 }
 
 /// A claim about one file, or about a folder's supplied members that have no entry of their own.
@@ -89,8 +93,13 @@ pub struct FollowUp {
 impl Report {
     /// Reads a report in any accepted spelling. The error says where it is wrong.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        let (value, text) = crate::text::json(bytes, limits::REPORT_BYTES)?;
+        let whole = Some(bytes)
+            .filter(|bytes| bytes.len() <= limits::REPORT_BYTES)
+            .and_then(|bytes| crate::text::decode(bytes).ok());
+        let response = whole.as_deref().and_then(draft::part_of);
+        let (value, text) = crate::text::json(response.map_or(bytes, str::as_bytes), limits::REPORT_BYTES)?;
         repeats::check(&text)?;
-        spelling::report(&value)
+        let translated = draft::translate(&value, response.is_some());
+        Ok(Self { by_name: translated.is_some(), ..spelling::report(translated.as_ref().unwrap_or(&value))? })
     }
 }

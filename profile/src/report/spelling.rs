@@ -91,6 +91,7 @@ pub(super) fn report(value: &Value) -> Parsed<Report> {
         files: root.required("files")?.each(entry)?,
         follow_ups: root.optional("follow_ups", follow_ups)?.unwrap_or_default(),
         payload: root.key("payload").map(|node| node.value.clone()),
+        by_name: false,
     })
 }
 

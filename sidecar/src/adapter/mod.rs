@@ -22,11 +22,12 @@ use crate::{files, store::variable};
 
 const LARGEST: usize = 1 << 20;
 const GENERIC: &str = include_str!("../../adapters/generic.toml");
-const BUILT_IN: [&str; 5] = [
+const BUILT_IN: [&str; 6] = [
     include_str!("../../adapters/claude-code.toml"),
     include_str!("../../adapters/codex.toml"),
     include_str!("../../adapters/gemini.toml"),
     include_str!("../../adapters/opencode.toml"),
+    include_str!("../../adapters/openprose.toml"),
     GENERIC,
 ];
 

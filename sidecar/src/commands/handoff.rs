@@ -20,9 +20,6 @@ use crate::{
 pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
     let id: TaskId = args.id.parse()?;
     let (folder, socket, mut enclosing) = (store.open(&id)?, live::socket(store, &id), Enclosing::join());
-    if args.supply == SupplyArgs::default() {
-        bail!("the handoff supplies nothing; give at least --message or --input");
-    }
     // Those runs have been greeted, and one that has stalled must not be waited for twice.
     let mut observer = if enclosing.sockets.contains(&socket) { None } else { Client::greet(&socket) };
     let is_running = live::running(store, &id).is_some();
@@ -35,10 +32,12 @@ pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
     let timing = dispatch::timing(args.retrospective);
     let mut handoff = Handoff::new(envelope(&id), Kind::FollowUp, timing, TimingBasis::Declared);
     follow_up::check_open(store, &id, timing)?;
-    let mut order = dispatch::order(&args.supply, store, &mut handoff)?;
-    if handoff.message.as_ref().is_some_and(|message| message.len() >= 32) {
-        order.look_for_quotes(&folder.handoffs()?);
+    let earlier = folder.handoffs()?;
+    let mut order = dispatch::order(&args.supply, store, &earlier, &mut handoff)?;
+    if args.supply == SupplyArgs::default() && order.wanted.is_empty() {
+        bail!("the handoff supplies nothing; give at least --message or --input");
     }
+    order.look_for_quotes(&earlier);
     enclosing.seal(&order, observer.as_mut())?.into_handoff(&mut handoff);
 
     follow_up::record(store, &mut handoff, observer.as_mut().map(|(observer, _)| observer))?;

@@ -1,17 +1,17 @@
 //! `inspect`: shows a task, and gives a verdict for scripts.
 
 use std::{
-    fs::File,
-    io::{self, BufWriter, Write},
+    io::{self, Write},
     path::Path,
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use sidelight_profile::{
     TaskId,
     event::KERNEL,
     folder::TaskFolder,
+    forms::summary,
     inspect::{FileRow, Inspection},
     vocabulary::{Access, Level, Role, Timing, Verdict},
 };
@@ -30,18 +30,15 @@ pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<
     let family = Family::read(&find(args.task.as_deref(), store)?)?;
     let write = |out: &mut dyn Write, palette| match args.format {
         Format::Table => Table { inspection: &family.head, palette, all: args.all }.write(out, &family.descendants),
+        Format::Summary => {
+            out.write_all(summary::write(&family.head, &family.members().skip(1).collect::<Vec<_>>()).as_bytes())
+        }
         Format::Json => {
             serde_json::to_writer(&mut *out, &family.head).map_err(io::Error::from).and_then(|()| writeln!(out))
         }
     };
-    match &args.output {
-        None => text::print(|out| write(out, Palette::of(&io::stdout())))?,
-        Some(path) => {
-            let to_file = |mut out: BufWriter<File>| write(&mut out, Palette::PLAIN).and_then(|()| out.flush());
-            let written = File::create(path).map(BufWriter::new).and_then(to_file);
-            written.with_context(|| format!("cannot write {}", path.display()))?;
-        }
-    }
+    let palette = if args.output.is_some() { Palette::PLAIN } else { Palette::of(&io::stdout()) };
+    text::write_to(args.output.as_deref(), |out| Ok(write(out, palette)?))?;
     let status = if args.check { check(&family, &args.require) } else { ExitCode::SUCCESS };
     // Freeing a large task piece by piece takes longer than the exit does.
     std::mem::forget(family);
@@ -49,7 +46,7 @@ pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<
 }
 
 /// An id in the store comes before a folder of the same name.
-fn find(name: Option<&Path>, store: impl Fn() -> Result<Store>) -> Result<TaskFolder> {
+pub fn find(name: Option<&Path>, store: impl Fn() -> Result<Store>) -> Result<TaskFolder> {
     let Some(name) = name else { return store()?.latest() };
     let in_store = || store()?.open(&name.to_string_lossy().parse::<TaskId>()?);
     match (in_store(), TaskFolder::at(name)) {
@@ -71,8 +68,8 @@ fn check(family: &Family, required: &[Requirement]) -> ExitCode {
         .flat_map(causes)
         .inspect(|(task, cause)| text::say(&format!("task {}: --require {cause}.", task.task)))
         .count();
-    let unread = family.descendants.iter().filter_map(|child| Some((&child.id, child.inspection.as_ref().err()?)));
-    let unread = unread.inspect(|(id, cause)| text::say(&format!("its child {id} is not checked: {cause}."))).count();
+    let unread =
+        family.unread().inspect(|(id, cause)| text::say(&format!("its child {id} is not checked: {cause}."))).count();
     ExitCode::from(match (errors, unread, unmet) {
         (1.., ..) => 1,
         (_, 1.., _) => 2,

@@ -2,10 +2,13 @@
 
 pub mod demo;
 pub mod doctor;
+pub mod exchange;
+pub mod format;
 pub mod handoff;
 pub mod hook;
 pub mod inspect;
 pub mod list;
+pub mod log;
 pub mod run;
 mod scratch;
 pub mod unwrapped;

@@ -28,7 +28,7 @@ fn seal(args: &BeginArgs, store: &Store) -> Result<TaskId> {
     let (id, mut enclosing) = (store.new_id(args.id.as_deref())?, Enclosing::join());
     let timing = dispatch::timing(args.retrospective);
     let mut handoff = Handoff::new(envelope(&id), Kind::Dispatch, timing, TimingBasis::Declared);
-    let order = dispatch::order(&args.supply, store, &mut handoff)?;
+    let order = dispatch::order(&args.supply, store, &[], &mut handoff)?;
     enclosing.seal(&order, None)?.into_handoff(&mut handoff);
     let watch = Prepared::blind(Gap::new("not_wrapped", "Sidelight did not start this worker"));
     dispatch::create(
@@ -57,6 +57,8 @@ pub fn end(id: &TaskId, store: &Store) -> Result<ExitCode> {
         bail!("the recorder of task {id} was killed, so its run stays unfinished; `run --resume {id}` starts another");
     }
     dispatch::end_stream(&folder, run, &handoffs, None)?;
-    dispatch::record_return(&writer, id, run, Outcome::default())?;
+    let mut outcome = Outcome::default();
+    outcome.receipt = crate::openprose::node::receipt(&handoffs);
+    dispatch::record_return(&writer, id, run, outcome)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! What people read.
 
-mod cells;
+pub mod cells;
 pub mod summary;
 pub mod table;
 pub mod text;

@@ -81,7 +81,11 @@ impl Table<'_> {
             line += &format!(", {files}{}", if handoff.permitted { "" } else { ", not permitted" });
             line.extend(handoff.message_unavailable.as_ref().map(|why| format!(", message unavailable ({why})")));
             line.extend(handoff.reason.as_ref().map(|reason| format!(": {reason}")));
+            line.extend(handoff.node.as_ref().map(|node| format!(", {} node {}", node.system, node.name)));
             hanging(out, &format!("  {}  ", handoff.number), &line)?;
+            for [name, token] in handoff.node.iter().flat_map(|node| &node.opaque_tokens) {
+                hanging(out, "     ", &format!("opaque token, {name}: {token}"))?;
+            }
         }
         self.heading(out, "Runs")?;
         for run in &inspection.runs {
@@ -92,6 +96,9 @@ impl Table<'_> {
             line.extend(
                 outcome.and_then(|outcome| outcome.left_running).map(|count| format!(", {count} left running")),
             );
+            line.extend(outcome.and_then(|outcome| outcome.receipt.as_ref()).map(|receipt| {
+                format!(", receipt {} ({})", receipt.number, receipt.status.as_deref().unwrap_or("not written by then"))
+            }));
             line.extend(run.telemetry.iter().map(|telemetry| format!("; {}", cells::telemetry(telemetry))));
             hanging(out, &format!("  {}  ", run.number), &line)?;
         }

@@ -2,7 +2,9 @@
 
 use std::{
     env,
+    fs::File,
     io::{self, BufWriter, IsTerminal, Write},
+    path::Path,
 };
 
 use anyhow::{Context, Result};
@@ -43,12 +45,21 @@ pub fn warn(consequence: &str, error: &anyhow::Error) {
     say(&format!("{consequence}: {}.", cause(error)));
 }
 
-/// Writes to standard output. A reader that has had enough, like `head`, is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(e) if e.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
+    write_to(None, |out| Ok(write(out)?))
+}
+
+/// Writes to a file, or else to standard output. A reader that has had enough, like `head`, is no error.
+pub fn write_to(file: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let place = || format!("cannot write to {}", file.unwrap_or("standard output".as_ref()).display());
+    let sink: Box<dyn Write> = match file {
+        Some(path) => Box::new(File::create(path).with_context(place)?),
+        None => Box::new(io::stdout().lock()),
+    };
+    let mut out = BufWriter::with_capacity(1 << 16, sink);
+    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Err(e) if e.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => Ok(()),
+        written => written.with_context(place),
     }
 }
 

@@ -44,6 +44,11 @@ impl Hosting {
         let workspace: Vec<PathBuf> =
             args.watch.iter().filter_map(|path| path.canonicalize().ok()).chain([here.clone()]).collect();
         let adapter = Adapter::choose(args.adapter.as_deref(), &args.command, &workspace)?;
+        let has_node = args.supply.node.is_some() || args.resume.is_some() || args.reassign.is_some();
+        anyhow::ensure!(
+            has_node || adapter.name != "openprose",
+            "the openprose adapter needs --run-folder DIR and --node NAME"
+        );
         let start = adapter.host_word(&args.command);
         let line = start.map(|start| &args.command[start..]);
         let told = adapter.prompt.as_ref().zip(line).map(|(prompt, line)| prompt.read(line)).unwrap_or_default();

@@ -173,6 +173,7 @@ fn record(plan: &mut Plan, store: &Store, observer: &mut Client, watcher: &mut W
             return text::warn("the return is not recorded", &e.into());
         }
     };
+    outcome.receipt = crate::openprose::node::receipt(std::slice::from_ref(&plan.handoff));
     let ended = plan.handoffs(&writer).and_then(|handoffs| dispatch::end_stream(&plan.folder, run, &handoffs, gap));
     tell("the observations are unfinished", ended);
     let inbox = Inbox { store, task: &plan.task, writer: &writer, run };

@@ -71,7 +71,7 @@ impl Plan {
         let mut launch = Launch::new(command, watch.iter().map(Into::into).collect());
         hosting.describe(&mut launch);
         handoff.launch = Some(launch).filter(|_| handoff.permitted);
-        let mut order = dispatch::order(&args.supply, store, &mut handoff)?;
+        let mut order = dispatch::order(&args.supply, store, &earlier, &mut handoff)?;
         hosting.supply(&mut handoff, &mut order);
         order.standard_input = inheritance.standard_input();
         if handoff.permitted {

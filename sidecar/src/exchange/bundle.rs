@@ -1,0 +1,115 @@
+//! A bundle: the folders of a task and its descendants, as one ustar stream.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use sidelight_profile::{TaskId, folder::TaskFolder};
+use tar::{Archive, Builder, EntryType, Header};
+
+use crate::files;
+
+const MOST_MEMBERS: usize = 1_000_000;
+const MOST_BYTES: u64 = 8 << 30;
+const CUT_OFF: &str = "the bundle is cut off";
+
+pub fn write(tasks: &[(TaskId, TaskFolder)], out: &mut dyn Write) -> Result<()> {
+    // A builder that is dropped ends its archive, and one that failed must not look whole.
+    let mut builder = std::mem::ManuallyDrop::new(Builder::new(out));
+    for (id, folder) in tasks {
+        // The lock is for the listing alone, so that a slow reader holds up no worker. A copy may be read-only.
+        let names = (folder.lock().ok(), folder.files()?).1;
+        for name in names {
+            let (file, metadata) =
+                files::open_regular(&folder.path().join(&name)).with_context(|| format!("cannot read {id}/{name}"))?;
+            let mut header = Header::new_ustar();
+            header.set_path(format!("{id}/{name}"))?;
+            header.set_size(metadata.len());
+            header.set_mode(0o600);
+            header.set_cksum();
+            builder.append(&header, file.take(metadata.len()))?;
+        }
+    }
+    Ok(builder.finish()?)
+}
+
+/// A whole archive ends with a block of zeroes, so its reader never meets the end of the input.
+struct Unending<R>(R);
+
+impl<R: Read> Read for Unending<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if !buffer.is_empty() => Err(io::Error::other(CUT_OFF)),
+            length => Ok(length),
+        }
+    }
+}
+
+/// Unpacks a bundle in `staging`, and checks each of its tasks.
+pub fn stage(mut source: impl Read, staging: &Path) -> Result<Vec<TaskId>> {
+    let (mut archive, mut ids, mut total) = (Archive::new(Unending(&mut source)), BTreeSet::new(), 0);
+    // Raw, because the crate would read an extended header of any size into memory.
+    for (count, entry) in archive.entries()?.raw(true).enumerate() {
+        let mut entry = entry.map_err(|e| {
+            if e.to_string() == CUT_OFF { e.into() } else { anyhow::anyhow!("it is not a tar stream, or is damaged") }
+        })?;
+        let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+        total = size.saturating_add(total);
+        ensure!(
+            count < MOST_MEMBERS && total <= MOST_BYTES,
+            "{path} takes it past the limit of {MOST_MEMBERS} members or {} GiB",
+            MOST_BYTES >> 30
+        );
+        ensure!(
+            !path.starts_with('/') && !path.split('/').any(|part| part == ".."),
+            "the member {path} leaves the bundle"
+        );
+        match entry.header().entry_type() {
+            EntryType::Regular => {}
+            EntryType::Directory => continue,
+            EntryType::XHeader | EntryType::XGlobalHeader if is_harmless(&mut entry) => continue,
+            EntryType::Symlink | EntryType::Link => bail!("the member {path} is a link"),
+            _ => bail!("the member {path} is not a plain ustar file"),
+        }
+        let member = path.trim_start_matches("./").split_once('/');
+        let known =
+            member.and_then(|(id, name)| Some((id.parse::<TaskId>().ok()?, name, TaskFolder::size_limit(name)?)));
+        let (id, name, limit) = known.with_context(|| format!("the member {path} is no file of a task"))?;
+        ensure!(size <= limit as u64, "the member {path} is larger than the limit of {} MiB", limit >> 20);
+        let target = staging.join(id.as_str()).join(name);
+        target.parent().map(fs::create_dir_all).transpose()?;
+        let mut file = File::create_new(target).with_context(|| format!("cannot unpack {path}"))?;
+        io::copy(&mut entry, &mut file).and_then(|_| file.sync_all())?;
+        ids.insert(id);
+    }
+    // The sender would fail if nobody read its padding.
+    io::copy(&mut source.take(1 << 20), &mut io::sink())?;
+    ensure!(!ids.is_empty(), "it holds no task");
+    ids.iter().try_for_each(|id| check(id, staging, &ids).with_context(|| format!("task {id}")))?;
+    Ok(ids.into_iter().collect())
+}
+
+/// Whether an extended header gives only times and the like.
+fn is_harmless(entry: impl Read) -> bool {
+    let text = files::read_limited(entry, 1 << 16).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    text.is_ok_and(|text| ["path=", "size=", "sparse"].iter().all(|key| !text.contains(key)))
+}
+
+fn check(id: &TaskId, staging: &Path, ids: &BTreeSet<TaskId>) -> Result<()> {
+    let folder = TaskFolder::at(staging.join(id.as_str()));
+    ensure!(folder.exists(), "it has no task.json");
+    if let Some(fault) = folder.validate()?.first() {
+        bail!("{fault}");
+    }
+    let records = folder.read()?;
+    ensure!(records.task.envelope.task == *id, "its folder holds task {}", records.task.envelope.task);
+    records
+        .children
+        .iter()
+        .find(|child| !ids.contains(child))
+        .map_or(Ok(()), |child| bail!("its child {child} is not in the bundle"))
+}
