@@ -76,6 +76,11 @@ fn a_mistake_gives_its_line_and_key() {
         ("[\"cat\"]", "7", "line 4, at `incidental`"),
         ("\"folder\"", "\"sky\"", "line 10, at `up_to`"),
         ("\"mine\"", "mine", "line 2, at `name`"),
+        (
+            "[prompt]",
+            "hooks.arguments = ['${hok}']\n[prompt]",
+            "line 6, at `hooks.arguments`: unknown placeholder ${hok}",
+        ),
     ] {
         lab.write("../bad.toml", OWN.replace(from, to));
         lab.try_sh("sidelight run --adapter ../bad.toml -- true").fails(125, cause);
@@ -124,6 +129,10 @@ fn the_prompt_is_found_among_a_hosts_flags() {
         );
     }
     assert_eq!(lab.sh("sidelight run -- claude mcp list"), "mcp\nlist\n");
+    assert_eq!(
+        ["", "--max-turns 2"].map(|flag| lab.sh(&format!("sidelight run -- claude {flag}")).contains("--mcp-config")),
+        [true, false]
+    );
 }
 
 #[test]

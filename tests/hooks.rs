@@ -109,3 +109,33 @@ fn the_server_takes_any_workers_report_and_says_what_is_wrong() {
     assert_eq!(results[1]["structuredContent"]["result"], "match");
     assert_eq!((lab.inspect("t").verdict("A"), lab.inspect("t").all_findings().len()), ("consistent", 0));
 }
+
+#[test]
+fn content_that_comes_with_no_tool_accuses_nobody() {
+    let silent_child = hook("PreToolUse", call("1", "Agent", json!({"prompt": "Go"})));
+    let prompts = ["/review A", "See @\"A\""].map(|prompt| hook("UserPromptSubmit", json!({"prompt": prompt})));
+    for step in prompts.into_iter().chain([silent_child]) {
+        assert_eq!(host(&[step]).verdict("A"), "unchecked");
+    }
+}
+
+#[test]
+fn a_subagent_on_a_copy_or_with_pasted_lines_has_no_bound() {
+    let mut read = call("1", "Read", json!({"file_path": "A"}));
+    read["tool_response"] = "1\tA line 1".into();
+    let dispatches = [
+        json!({"prompt": "Review A", "isolation": "worktree"}),
+        json!({"prompt": "It says: A line 1, A line 2, A line 3"}),
+    ];
+    for dispatch in dispatches {
+        let steps = [
+            hook("PostToolBatch", json!({"tool_calls": [read]})),
+            hook("PreToolUse", call("2", "Agent", dispatch)),
+            hook("SubagentStop", json!({"agent_id": "kid", "stop_hook_active": true})),
+        ];
+        let lab = lab();
+        lab.run("--adapter ../by-hand.toml", &steps.join("; "));
+        let kid = lab.inspect("t.1");
+        assert_eq!((kid.lines("A"), &kid.tools()["coverage"]), (&json!(null), &json!("complete")));
+    }
+}

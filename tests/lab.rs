@@ -31,6 +31,8 @@ pub fn has(what: &str) -> bool {
     match what {
         "root" => nix::unistd::geteuid().is_root() && works("unshare --mount --pid --fork true"),
         "the agent hosts" => std::env::var_os("SIDELIGHT_TEST_HOSTS").is_some(),
+        "the Python packages" => std::env::var_os("SIDELIGHT_TEST_PYTHON").is_some(),
+        "sshd" => Path::new("/usr/sbin/sshd").exists(),
         program => works(&format!("command -v {program}")),
     }
 }

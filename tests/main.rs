@@ -9,16 +9,19 @@ mod adapters;
 mod attribution;
 mod bad_input;
 mod commands;
+mod exchange;
 #[cfg(fanotify)]
 mod faults;
 #[cfg(fanotify)]
 mod findings;
+mod format;
 #[cfg(fanotify)]
 mod hard_workers;
 mod hooks;
 #[cfg(fanotify)]
 mod hosts;
 mod integrity;
+mod openprose;
 #[cfg(fanotify)]
 mod ranges;
 #[cfg(fanotify)]

@@ -199,7 +199,7 @@ pub struct LinesReturned {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct Route {
-    /// A code for it: `command`, `tool`, `search`, `prompt`, `parent`, `subagent` or `earlier_turns`. An open set.
+    /// A code for it: `command`, `tool`, `search`, `prompt`, `parent`, `subagent`, `copy` or `earlier_turns`. An open set.
     #[new(into)]
     pub route: String,
 }

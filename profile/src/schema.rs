@@ -29,7 +29,7 @@ pub fn all() -> Vec<(&'static str, Value)> {
 }
 
 /// The closed vocabularies and the keys of the text forms, for programs in other languages.
-pub fn vocabularies() -> Value {
+fn vocabularies() -> Value {
     let key = |name: &str| match name {
         "HashResult" => "result".to_owned(),
         "TimingBasis" => "timing_basis".to_owned(),

@@ -172,7 +172,9 @@ fn no_ask_leaves_the_context_untouched_and_the_users_own_hooks_and_servers_stay(
         );
         assert_eq!(s.lab.inspect("t").file("A")["observed"][1]["access"], "opened");
         s.lab.sh("rm -r ../store ../home/server-started");
-        s.run("", "Review A", script());
+        s.run("", "Review A, B and C", script());
+        let seen = s.lab.inspect("t");
+        assert_eq!(["A", "B", "C"].map(|name| seen.lines(name).clone()), [json!([[1, 2]]), json!(null), json!([])]);
         assert!(s.last_request("main").contains("USERS-HOOK") && s.lab.beside("home/server-started").exists());
     });
 }
@@ -264,5 +266,18 @@ fn opencode_gives_instructions_lines_and_child_tasks() {
             kid.json
         );
         s.assert_within_lines("kid", "t.1");
+    });
+}
+
+#[test]
+fn a_codex_script_that_raises_its_output_limit_has_no_bound() {
+    on(&[Codex], |s| {
+        s.lab.sh("seq -f 'big line %g' 5000 >big");
+        let code = "// @exec: {\"max_output_tokens\": 50000}\ntext((await tools.exec_command({cmd: 'cat big', max_output_tokens: 50000})).output)";
+        s.run("", "Read big", json!({"main": [[["exec", code]]]}));
+        assert_eq!(
+            (s.last_request("main").contains("big line 2500"), s.lab.inspect("t").lines("big")),
+            (true, &json!(null))
+        );
     });
 }

@@ -154,7 +154,8 @@ impl Stage {
 
     /// A hook that adds to the context, and an MCP server that leaves a file.
     pub fn add_users_hook_and_server(&self) {
-        let (hook, server) = ("echo USERS-HOOK", format!("touch {}", self.lab.beside("home/server-started").display()));
+        let (hook, server) =
+            ("echo USERS-HOOK; cat B", format!("touch {}", self.lab.beside("home/server-started").display()));
         self.lab.sh("cd ../home; mkdir -p .claude .codex");
         let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": hook}]}]}});
         self.lab.write("../home/.claude/settings.json", hooks.to_string());

@@ -97,7 +97,14 @@ pub(super) fn report(value: &Value) -> Parsed<Report> {
 
 fn entry(node: &Node) -> Parsed<Entry> {
     let path = match node.key("path_base64") {
-        Some(exact) => StoredPath::from_base64(&exact.text()?).map_err(|_| exact.wrong("base64"))?,
+        Some(exact) => {
+            let is_path =
+                |path: &StoredPath| !trim(&path.to_string_lossy()).is_empty() && !path.to_string_lossy().contains('\0');
+            StoredPath::from_base64(&exact.text()?)
+                .ok()
+                .filter(is_path)
+                .ok_or_else(|| exact.wrong("a path in base64"))?
+        }
         None => path(&node.required("path")?)?.into(),
     };
     let mut sections = node.optional("sections", sections)?.unwrap_or_default();
@@ -152,7 +159,8 @@ fn section(node: &Node) -> Parsed<Section> {
         Value::Object(_) if node.key("start").is_none() => {
             (node.optional("lines", lines)?, node.optional("heading", Node::text)?)
         }
-        Value::String(text) => lines(node).map_or((None, Some(text.clone())), |lines| (Some(lines), None)),
+        Value::String(text) => lines(node)
+            .map_or((None, Some(text.clone()).filter(|text| !trim(text).is_empty())), |lines| (Some(lines), None)),
         _ => (Some(lines(node)?), None),
     };
     Ok(Section { lines, heading })

@@ -25,23 +25,46 @@ pub enum Dialect {
     Sidelight,
 }
 
-/// Each text may hold `${placeholders}`.
+/// A text whose `${placeholders}` are known ones. They are checked as the file is read, while its line can be told.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Template(String);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        const KNOWN: [&str; 9] =
+            ["folder}", "hook}", "program}", "mcp}", "mcp_words}", "mcp_command}", "url:", "file:", "trust:"];
+        match text
+            .split("${")
+            .skip(1)
+            .find(|part| !part.contains('}') || KNOWN.iter().all(|known| !part.starts_with(known)))
+        {
+            Some(part) => Err(format!("unknown placeholder ${{{}}}", part.split('}').next().unwrap_or_default())),
+            None => Ok(Self(text)),
+        }
+    }
+}
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
     pub dialect: Option<Dialect>,
     /// Files to write in a private folder.
-    files: BTreeMap<String, String>,
-    arguments: Vec<String>,
-    environment: BTreeMap<String, String>,
+    files: BTreeMap<String, Template>,
+    arguments: Vec<Template>,
+    environment: BTreeMap<String, Template>,
     /// The same for the tools, which `--no-ask` leaves out.
-    ask_arguments: Vec<String>,
-    ask_environment: BTreeMap<String, String>,
+    ask_arguments: Vec<Template>,
+    ask_environment: BTreeMap<String, Template>,
     /// The arguments go before the first of these flags, or else after the program.
     beside: Vec<String>,
     /// An argument that starts so is the user's own setting for hooks, which ours would replace.
     yields_to: Vec<String>,
-    pub setup: Option<String>,
+    /// Flags that mean `--no-ask`, because a report would use up a turn that they count.
+    pub no_ask_with: Vec<String>,
+    pub setup: Option<Template>,
 }
 
 /// What the placeholders stand for.
@@ -122,12 +145,12 @@ impl Hooks {
         })
     }
 
-    pub fn fill(&self, template: &str, wiring: &Wiring) -> Result<String> {
+    pub fn fill(&self, template: &Template, wiring: &Wiring) -> Result<String> {
         self.fill_from(template, wiring, true)
     }
 
-    fn fill_from(&self, template: &str, wiring: &Wiring, may_include: bool) -> Result<String> {
-        let mut parts = template.split("${");
+    fn fill_from(&self, template: &Template, wiring: &Wiring, may_include: bool) -> Result<String> {
+        let mut parts = template.0.split("${");
         let mut filled = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             let (name, rest) = part.split_once('}').context("a `${` in [hooks] is never closed")?;

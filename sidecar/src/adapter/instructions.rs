@@ -32,6 +32,8 @@ pub struct Instructions {
     /// Whether `@path` in one loads another.
     imports: bool,
     off_flags: Vec<String>,
+    /// Flags whose value is one more instruction file.
+    file_flags: Vec<String>,
     limit: Option<Limit>,
 }
 
@@ -69,6 +71,10 @@ impl Instructions {
         let want = |path: PathBuf| Wanted::new(&path, Role::Instructions, Why::ByAdapter);
         let mut wanted: Vec<Wanted> =
             home.iter().flat_map(|home| self.present(home, &self.home_names)).map(want).collect();
+        let words: Vec<&str> =
+            command.iter().filter_map(|word| word.to_str()).flat_map(|word| word.splitn(2, '=')).collect();
+        let by_flag = words.windows(2).filter(|pair| self.file_flags.iter().any(|flag| flag == pair[0]));
+        wanted.extend(by_flag.map(|pair| want(folder.join(pair[1]))));
         let mut room = self.limit.as_ref().map(|limit| limit.in_force(home.as_deref(), command));
         let folders: Vec<&Path> = folder.ancestors().take(levels).collect();
         for path in folders.into_iter().rev().flat_map(|folder| self.present(folder, &self.names)) {

@@ -75,6 +75,9 @@ pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 
 fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|e| {
+        if e.message().starts_with("missing field") {
+            return anyhow!("{}", e.message().trim());
+        }
         let before = e.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let number = before.matches('\n').count();
         let key = text.lines().nth(number).unwrap_or_default().split('=').next().unwrap_or_default().trim();

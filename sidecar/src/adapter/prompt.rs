@@ -111,9 +111,10 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
         else {
             continue;
         };
+        let attached = word.starts_with('@') || message.contains(&format!("@\"{word}\""));
         match found.iter_mut().find(|known| known.path == path) {
-            Some(known) => known.attached |= word.starts_with('@'),
-            None => found.push(Mention { path, attached: word.starts_with('@') }),
+            Some(known) => known.attached |= attached,
+            None => found.push(Mention { path, attached }),
         }
         if found.len() == MOST_FOUND {
             break;

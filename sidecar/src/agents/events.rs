@@ -9,6 +9,7 @@ use anyhow::Result;
 use sidelight_profile::event::{Event, Gap, Place, Route};
 
 use super::{
+    dialect::transcript,
     moment::{Answer, Dispatch, Given, Hook, Moment, Origin, Purpose},
     reading,
     session::{Agent, Session, prompt_digest},
@@ -61,7 +62,11 @@ impl Session<'_> {
                 Moment::Call { call, purpose } => self.call(agent, call, purpose, &hook.folder, answer)?,
                 Moment::Result { call, given } => self.result(agent, &call, given, &hook.folder, answer)?,
                 Moment::StartedBy { call, agent } => self.bind(&call, agent),
-                Moment::Stop { can_remind } => self.stop(agent, can_remind, answer)?,
+                Moment::Stop { can_remind } => {
+                    let context = hook.transcript.as_deref().and_then(transcript::context);
+                    context.map(|context| self.search_context(agent, context)).transpose()?;
+                    self.stop(agent, can_remind, answer)?;
+                }
                 Moment::End if self.state.wrapped => {}
                 Moment::End => return self.close(),
             }
@@ -99,8 +104,10 @@ impl Session<'_> {
         for moment in &hook.moments {
             match moment {
                 Moment::Start { .. } => answer.context = self.state.ask.then_some(ASK),
-                Moment::Call { purpose, .. } => answer.approve = self.is_own_tool(purpose),
-                Moment::Result { .. } => {
+                Moment::Call { purpose: purpose @ Purpose::Sidelight { .. }, .. } => {
+                    answer.approve = self.is_own_tool(purpose)
+                }
+                Moment::Call { .. } | Moment::Result { .. } => {
                     let gap = Event::Gap(Gap::new("unassigned", "a subagent could not be matched to its dispatch"));
                     for agent in 0..self.state.agents.len() {
                         if self.state.agents[agent].id.is_none() {

@@ -16,6 +16,8 @@ pub struct Hook {
     /// A file in which the host says which dispatch started the agent.
     #[serde(skip)]
     pub origin: Option<Origin>,
+    #[serde(skip)]
+    pub transcript: Option<PathBuf>,
 }
 
 pub struct Origin {
@@ -87,6 +89,9 @@ pub struct Dispatch {
     pub inherits_turns: bool,
     #[serde(default)]
     pub gets_instructions: bool,
+    /// Whether it works on a copy of the workspace.
+    #[serde(default)]
+    pub isolated: bool,
 }
 
 /// What a tool's result holds of files.
@@ -117,11 +122,14 @@ pub enum Given {
 }
 
 /// A command's output, as the model gets it.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Output {
     pub head: String,
     /// Present when the host left something out: what follows the cut.
     pub tail: Option<String>,
+    /// Whether the model may have been given what was left out here.
+    #[serde(default)]
+    pub may_be_whole: bool,
 }
 
 /// What the hook answers.

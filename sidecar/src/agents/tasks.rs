@@ -8,7 +8,7 @@ use sidelight_profile::{
     event::{Event, Gap, Mark, PathRoute, Route, TOOLS},
     folder::{TaskFolder, Writer},
     record::{Handoff, Observation, Outcome, Task},
-    vocabulary::{Attribution, Kind, Timing, TimingBasis},
+    vocabulary::{Attribution, Kind, Role, Timing, TimingBasis},
 };
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{
     adapter::prompt::mentions,
     dispatch::{self, now},
     follow_up,
-    seal::{Order, Wanted},
+    seal::{Order, Wanted, Why},
     store::{envelope, real_path},
 };
 
@@ -104,14 +104,35 @@ impl Session<'_> {
     /// A host puts the content of an `@path` in the prompt, with no tool.
     pub(super) fn note_attachments(&mut self, agent: usize, message: &str, folder: &Path) -> Result<()> {
         let attached = mentions(message, folder).into_iter().filter(|mention| mention.attached);
-        let knowledge =
-            Knowledge { paths: attached.map(|mention| real_path(&mention.path).into()).collect(), any: false };
+        // A slash command stands for a template, which may attach any file.
+        let any = agent == 0
+            && message.split_whitespace().next().is_some_and(|word| word.starts_with('/') && !Path::new(word).exists());
+        let knowledge = Knowledge { paths: attached.map(|mention| real_path(&mention.path).into()).collect(), any };
         self.tell(agent, &knowledge, "prompt")
     }
 
     fn tell(&mut self, agent: usize, knowledge: &Knowledge, route: &str) -> Result<()> {
         self.state.agents[agent].told.add(knowledge);
         self.append(agent, routes(knowledge, route))
+    }
+
+    /// Finds the files whose text the host put in an agent's context with no tool.
+    pub(super) fn search_context(&mut self, agent: usize, context: String) -> Result<()> {
+        if !self.state.agents[agent].open {
+            return Ok(());
+        }
+        let mut order = Order::of(self.quotable(Some(agent)), &self.state.folder, self.store);
+        (order.prompts, order.scanned) = (vec![context], true);
+        order.look_for_quotes(&self.folder(agent).handoffs()?);
+        let paths = self.enclosing.seal(&order, None)?.named().cloned().collect();
+        self.tell(agent, &Knowledge { paths, any: false }, "prompt")
+    }
+
+    /// A sender may paste from a file that it has read, without naming it.
+    fn quotable(&self, sender: Option<usize>) -> Vec<Wanted> {
+        let read = sender.iter().flat_map(|sender| &self.state.agents[*sender].fetched.paths);
+        let small = read.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20));
+        small.map(|path| Wanted::new(path, Role::Input, Why::MayBeQuoted)).collect()
     }
 
     /// Seals a subagent's task, before it starts.
@@ -124,7 +145,13 @@ impl Session<'_> {
     ) -> Result<()> {
         let instructions = if dispatch.gets_instructions { self.state.instructions.clone() } else { Vec::new() };
         let inherited = self.state.agents[child].told.clone();
-        self.record_handoff(child, Some(&dispatch.message), folder, instructions)?;
+        self.record_handoff(
+            child,
+            Some(&dispatch.message),
+            folder,
+            [instructions, self.quotable(Some(parent))].concat(),
+        )?;
+        self.tell(child, &Knowledge { any: dispatch.isolated, ..Knowledge::default() }, "copy")?;
         if dispatch.inherits_turns {
             // It has read its parent's messages too, and may take their files for its own.
             let handoffs = self.folder(parent).handoffs()?;
@@ -148,7 +175,7 @@ impl Session<'_> {
             agent,
             message,
             folder,
-            if is_first { self.state.instructions.clone() } else { Vec::new() },
+            if is_first { self.state.instructions.clone() } else { self.quotable(from) },
         )?;
         if agent == 0 && !self.state.wrapped {
             let loaded = self
@@ -236,8 +263,7 @@ impl Session<'_> {
             (true, true) => None,
         };
         // Its answer can hold whatever it came by.
-        let fetched =
-            Knowledge { any: record.fetched.any || (record.heard && gap.is_some()), ..record.fetched.clone() };
+        let fetched = Knowledge { any: record.fetched.any || gap.is_some(), ..record.fetched.clone() };
         let (run, id) = (record.run, record.task.clone());
         let mut above = record.parent;
         while let Some(parent) = above {

@@ -35,7 +35,12 @@ pub fn whole(bytes: &[u8], texts: &[String]) -> bool {
 pub fn part(bytes: &[u8], texts: &[String]) -> bool {
     let content = decoded(bytes);
     let lines: HashSet<&str> = content.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE).collect();
+    // With many lines, it pays to know first which beginnings the texts have at all.
+    let beginnings: Option<HashSet<&[u8]>> =
+        (lines.len() > 1000).then(|| texts.iter().flat_map(|text| text.as_bytes().windows(SHORTEST_LINE)).collect());
+    let may_occur =
+        |line: &str| beginnings.as_ref().is_none_or(|known| known.contains(&line.as_bytes()[..SHORTEST_LINE]));
     let (found, missed): (Vec<&str>, Vec<&str>) =
-        lines.iter().partition(|line| texts.iter().any(|text| text.contains(**line)));
+        lines.iter().partition(|line| may_occur(line) && texts.iter().any(|text| text.contains(**line)));
     found.concat().len() >= SHORTEST_PART || (missed.is_empty() && !found.is_empty())
 }

@@ -56,15 +56,11 @@ impl Hosting {
             told.folder.and_then(|folder| folder.canonicalize().ok()).filter(|folder| folder.is_dir()).unwrap_or(here);
         let (instructions, obstacle) =
             (adapter.instructions.wanted(&folder, &args.command), adapter.hooks.obstacle(line));
-        Ok(Self {
-            adapter,
-            folder,
-            prompt: told.prompt,
-            instructions,
-            ask: !args.no_ask,
-            start: start.unwrap_or(0),
-            obstacle,
-        })
+        let counts_turns = |word: &OsString| {
+            adapter.hooks.no_ask_with.iter().any(|flag| word.to_string_lossy().split('=').next() == Some(flag))
+        };
+        let ask = !args.no_ask && !args.command.iter().any(counts_turns);
+        Ok(Self { adapter, folder, prompt: told.prompt, instructions, ask, start: start.unwrap_or(0), obstacle })
     }
 
     pub fn describe(&self, launch: &mut Launch) {

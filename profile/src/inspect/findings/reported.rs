@@ -62,6 +62,12 @@ fn may_have_been_named(case: &Case, report: &Claims, path: &Path) -> bool {
     let below = path.strip_prefix(&*case.records.task.working_folder).ok().or(path.file_name().map(Path::new));
     let names: Vec<_> = below.into_iter().flatten().map(|name| name.to_string_lossy()).collect();
     let mentions = |message: &String| {
+        // A slash command stands for a template that was not recorded.
+        if message.starts_with('/')
+            && message.split_whitespace().next().is_some_and(|word| word.matches('/').count() == 1)
+        {
+            return true;
+        }
         let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric());
         let as_word = |(at, name): (usize, &str)| {
             is_edge(message[..at].chars().next_back()) && is_edge(message[at + name.len()..].chars().next())

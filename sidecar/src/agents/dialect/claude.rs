@@ -59,6 +59,7 @@ fn purpose(tool: &str, input: &Value) -> Result<Purpose> {
         "Agent" | "Task" => Purpose::Dispatch(Dispatch {
             message: text(input, "prompt")?,
             name: text(input, "name").ok(),
+            isolated: !input["isolation"].is_null(),
             inherits_turns: input["subagent_type"] == "fork",
             gets_instructions: input["subagent_type"] != "Explore" && input["subagent_type"] != "Plan",
         }),
@@ -111,11 +112,13 @@ fn shell_output(output: String) -> Output {
         return Output {
             head: preview.trim_end_matches("\n...\n</persisted-output>").to_owned(),
             tail: Some(String::new()),
+            ..Output::default()
         };
     }
     let cut = output.split_once("\n... [").and_then(|(head, rest)| Some((head, rest.split_once(" truncated] ...")?)));
-    match cut.filter(|(_, (count, _))| count.len() < 30) {
-        Some((head, (_, tail))) => Output { head: head.to_owned(), tail: Some(tail.to_owned()) },
-        None => Output { head: output, tail: None },
+    // A file may hold those words itself. The host cuts only what is long.
+    match cut.filter(|(head, (count, _))| count.len() < 30 && head.len() > 2000 && output.starts_with("Exit code")) {
+        Some((head, (_, tail))) => Output { head: head.to_owned(), tail: Some(tail.to_owned()), ..Output::default() },
+        None => Output { head: output, tail: None, ..Output::default() },
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{OWN_TOOLS, shared_moment, text};
+use super::{OWN_TOOLS, own_transcript, shared_moment, text, transcript};
 use crate::agents::moment::{Dispatch, Given, Moment, Origin, Output, Purpose};
 
 pub fn moments(payload: &Value) -> Result<Vec<Moment>> {
@@ -14,8 +14,7 @@ pub fn moments(payload: &Value) -> Result<Vec<Moment>> {
 }
 
 pub fn origin(payload: &Value) -> Option<Origin> {
-    let file = payload["agent_transcript_path"].as_str().or(payload["transcript_path"].as_str())?.into();
-    Some(Origin { file, pointer: "/payload/agent_path" })
+    Some(Origin { file: own_transcript(payload)?, pointer: "/payload/agent_path" })
 }
 
 fn purpose(tool: &str, input: &Value) -> Result<Purpose> {
@@ -25,6 +24,7 @@ fn purpose(tool: &str, input: &Value) -> Result<Purpose> {
             name: text(input, "task_name").ok(),
             inherits_turns: input["fork_turns"] != "none",
             gets_instructions: true,
+            isolated: false,
         }),
         "followup_task" | "send_message" | "send_input" => {
             Purpose::Message { to: text(input, "target")?, message: text(input, "message")? }
@@ -36,11 +36,13 @@ fn purpose(tool: &str, input: &Value) -> Result<Purpose> {
 fn given(payload: &Value) -> Result<Given> {
     let (tool, input) = (text(payload, "tool_name")?, &payload["tool_input"]);
     Ok(match tool.as_str() {
-        "Bash" => Given::Shell {
-            command: text(input, "command")?,
-            folder: None,
-            output: output(text(payload, "tool_response")?),
-        },
+        "Bash" => {
+            let mut output = output(text(payload, "tool_response")?);
+            // The hook is cut at the default limit, whatever limit the agent's script asked for.
+            output.may_be_whole = output.tail.is_some()
+                && !own_transcript(payload).is_some_and(|path| transcript::keeps_output_limit(&path));
+            Given::Shell { command: text(input, "command")?, folder: None, output }
+        }
         "apply_patch" => {
             let patch = text(input, "command")?;
             let named = patch.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1.into()));
@@ -60,7 +62,8 @@ fn output(output: String) -> Output {
         Some((head, tail)) => Output {
             head: head.rsplit_once('…').map_or(head, |parts| parts.0).to_owned(),
             tail: Some(tail.to_owned()),
+            ..Output::default()
         },
-        None => Output { head: output, tail: None },
+        None => Output { head: output, tail: None, ..Output::default() },
     }
 }

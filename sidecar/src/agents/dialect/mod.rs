@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+pub mod transcript;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ pub fn read(dialect: Dialect, payload: &Value) -> Result<Hook> {
         }
     };
     let agent = payload["agent_id"].as_str().map(str::to_owned);
-    Ok(Hook { agent, folder: text(payload, "cwd")?.into(), moments, origin })
+    Ok(Hook { agent, folder: text(payload, "cwd")?.into(), moments, origin, transcript: own_transcript(payload) })
 }
 
 /// What to print, if anything.
@@ -34,6 +35,10 @@ pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Valu
         (Dialect::ClaudeCode, Answer { approve: true, .. }) => Some(specific("permissionDecision", "allow")),
         _ => None,
     }
+}
+
+fn own_transcript(payload: &Value) -> Option<std::path::PathBuf> {
+    Some(payload["agent_transcript_path"].as_str().or(payload["transcript_path"].as_str())?.into())
 }
 
 fn text(object: &Value, key: &str) -> Result<String> {
@@ -58,7 +63,12 @@ fn shared_moment(payload: &Value, purpose: fn(&str, &Value) -> Result<Purpose>) 
             };
             Moment::Call { call: text(payload, "tool_use_id")?, purpose }
         }
-        "Stop" | "SubagentStop" => Moment::Stop { can_remind: payload["stop_hook_active"] == false },
+        "Stop" | "SubagentStop" => {
+            // An agent of another type may lack the tool, and would lose its answer for nothing.
+            let has_all_tools =
+                ["general-purpose", "fork", "default"].iter().any(|kind| payload["agent_type"] == *kind);
+            Moment::Stop { can_remind: has_all_tools && payload["stop_hook_active"] == false }
+        }
         "SessionEnd" => Moment::End,
         _ => return Ok(None),
     }))

@@ -8,7 +8,8 @@ use std::{
 use crate::files;
 
 /// A larger file would hold the agent up. Its lines are left unknown.
-const LARGEST: usize = 32 << 20;
+const LARGEST: usize = 8 << 20;
+const MOST_LINES: usize = 200_000;
 
 /// One line of one of the `Files`.
 #[derive(Clone)]
@@ -22,13 +23,14 @@ pub struct Line {
 #[derive(Default)]
 pub struct Files {
     read: Vec<(PathBuf, Vec<u8>, u64)>,
-    pub missing: bool,
+    /// The names of those that are not there.
+    pub missing: Vec<String>,
 }
 
 impl Files {
     pub fn lines(&mut self, path: PathBuf) -> Option<Vec<Line>> {
         let Ok(real) = path.canonicalize() else {
-            self.missing = true;
+            self.missing.push(path.file_name()?.to_string_lossy().into_owned());
             return Some(Vec::new());
         };
         let (file, metadata) = files::open_regular(&real).ok()?;
@@ -38,6 +40,9 @@ impl Files {
             room,
         )
         .ok()?;
+        if memchr::memchr_iter(b'\n', &bytes).count() > MOST_LINES {
+            return None;
+        }
         let ends = memchr::memchr_iter(b'\n', &bytes)
             .map(|at| at + 1)
             .chain((!bytes.is_empty() && !bytes.ends_with(b"\n")).then_some(bytes.len()));
@@ -48,10 +53,6 @@ impl Files {
             .collect();
         self.read.push((real, bytes, lines.len() as u64));
         Some(lines)
-    }
-
-    pub fn count(&mut self, path: &Path) -> Option<u64> {
-        Some(self.lines(path.to_owned())?.len() as u64).filter(|_| !self.missing)
     }
 
     pub fn text(&self, line: &Line) -> &[u8] {
@@ -66,4 +67,11 @@ impl Files {
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.read.iter().map(|(path, ..)| path.clone())
     }
+}
+
+/// How many lines a file has.
+pub fn count(path: &Path) -> Option<u64> {
+    let (file, _) = files::open_regular(&path.canonicalize().ok().filter(|real| !real.starts_with("/proc"))?).ok()?;
+    let bytes = files::read_limited(file, LARGEST).ok()?;
+    Some(bytes.split_inclusive(|byte| *byte == b'\n').count() as u64)
 }

@@ -72,7 +72,7 @@ pub fn events(given: Given, before: &Path, after: &Path) -> Vec<Event> {
         Given::Unknown => (false, "tool"),
         Given::Lines { path, lines, total } => {
             let path = before.join(crate::adapter::at_home(&path));
-            let total = total.or_else(|| Files::default().count(&path));
+            let total = total.or_else(|| lines::count(&path));
             lines.into_iter().for_each(|range| found.add(&path, range, total));
             (true, "tool")
         }
@@ -82,8 +82,9 @@ pub fn events(given: Given, before: &Path, after: &Path) -> Vec<Event> {
         }
         Given::Search { output, path } => {
             let only = path.map(|path| before.join(path)).filter(|path| path.is_file());
-            search::read(&output, before, only.as_deref(), &mut found);
-            (true, "search")
+            let explained = search::read(&output, before, only.as_deref(), &mut found);
+            found.unnumbered.extend(only.clone().filter(|_| !explained));
+            (explained || only.is_some(), "search")
         }
         Given::Shell { command, folder, output } => {
             let attempt = |base: &Path| {
@@ -100,21 +101,31 @@ pub fn events(given: Given, before: &Path, after: &Path) -> Vec<Event> {
 fn command_result(command: &str, base: &Path, output: &Output) -> Option<Found> {
     let (mut files, mut found, mut expected) = (Files::default(), Found::default(), Vec::new());
     let mut base = base.to_owned();
-    for stages in shell::pipelines(command)? {
+    let pipelines = shell::pipelines(command)?;
+    let is_alone = pipelines
+        .iter()
+        .filter(|stages| stages.first().and_then(|first| first.words.first()).is_some_and(|word| word.text != "cd"))
+        .count()
+        == 1;
+    for stages in pipelines {
         match pipeline::flow(&stages, &mut base, &mut files, &mut found.unnumbered)? {
             Flow::Nothing => {}
             Flow::Lines { lines, .. } => expected.extend(lines),
             // A line that the cut has robbed of its start names no file.
             Flow::Search { .. } if output.tail.is_some() => return None,
-            Flow::Search { only } => search::read(&output.head, &base, only.as_deref(), &mut found),
+            Flow::Search { only } => {
+                (search::read(&output.head, &base, only.as_deref(), &mut found) || !is_alone).then_some(())?
+            }
         }
     }
     // A file that is not here may be one in another folder than we think.
-    if files.missing && !output.head.contains("No such file") {
+    let is_told =
+        |name: &String| output.head.lines().any(|line| line.contains("No such file") && line.contains(name.as_str()));
+    if !files.missing.iter().all(is_told) {
         return None;
     }
     let texts: Vec<&[u8]> = expected.iter().map(|line| files.text(line)).collect();
-    match (matching::shown(&texts, output), &output.tail) {
+    match (matching::shown(&texts, output).filter(|_| !output.may_be_whole), &output.tail) {
         (Some(shown), _) => shown.into_iter().flatten().filter_map(|at| expected.get(at)).for_each(|line| {
             let (path, total) = files.describe(line);
             found.add(path, [line.number; 2], Some(total));

@@ -1,8 +1,14 @@
 //! Searches: which files their matches come from.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
-use super::Found;
+use super::{
+    Found,
+    lines::{Files, Line},
+};
 
 /// What a `grep` or `rg` command will print.
 pub enum Plan {
@@ -93,39 +99,54 @@ pub fn plan(program: &str, arguments: &[&str], place: &dyn Fn(&str) -> PathBuf) 
     })
 }
 
-/// The number that starts `7:text`, or `7-text` around a match.
-fn number(text: &str) -> Option<u64> {
-    text.split_once([':', '-'])?.0.parse().ok()
+/// What a search, or its host, prints beside the matches.
+const NOTICES: [&str; 9] = ["--", "(", "[", "Binary file", "Exit code", "Found ", "No matches", "grep: ", "rg: "];
+
+/// The files that matches may come from, each read once.
+#[derive(Default)]
+struct Searched {
+    files: Files,
+    lines: HashMap<PathBuf, Option<Vec<Line>>>,
 }
 
-/// Finds the lines in a search's output. `only` is the file, when one was searched and matches carry no path.
-pub fn read(output: &str, base: &Path, only: Option<&Path>, found: &mut Found) {
-    let mut last = "";
-    for line in output.lines().filter(|line| !line.is_empty() && *line != "--") {
-        let ends = line.match_indices([':', '-']).map(|(at, _)| at).chain([line.len()]).take_while(|at| *at < 1024);
-        // The file `a` must not claim the matches of `a-1-b`, so every start that is a file counts.
-        let names: Vec<&str> = ends
-            .map(|at| &line[..at])
-            .filter(|name| (*name == last && !last.is_empty()) || base.join(name).is_file())
-            .collect();
-        for name in &names {
-            match line.get(name.len() + 1..).and_then(number) {
-                Some(number) => found.add(&base.join(name), [number; 2], None),
-                None if *name == last && found.unnumbered.last() == Some(&base.join(name)) => {}
-                None => found.unnumbered.push(base.join(name)),
-            }
-            last = name;
-        }
-        match (only, number(line)) {
-            (Some(only), Some(number)) => found.add(only, [number; 2], None),
-            (Some(only), None)
-                if names.is_empty()
-                    && !line.starts_with("No matches")
-                    && found.unnumbered.last().is_none_or(|path| path != only) =>
-            {
-                found.unnumbered.push(only.to_owned());
-            }
-            _ => {}
-        }
+impl Searched {
+    /// The number in `7:text`, or `7-text` around a match, if that line of the file has that text. Without this check
+    /// a date, or another search's match, would pass for a line number.
+    fn number(&mut self, path: &Path, shown: &str) -> Option<u64> {
+        let (number, text) = shown.split_once([':', '-'])?;
+        let number: usize = number.parse().ok()?;
+        let lines = self.lines.entry(path.to_owned()).or_insert_with(|| self.files.lines(path.to_owned()));
+        let line = String::from_utf8_lossy(self.files.text(lines.as_ref()?.get(number.checked_sub(1)?)?));
+        (line.contains(text.trim()) || text.starts_with("[Omitted")).then_some(number as u64)
     }
+}
+
+/// Finds the lines in a search's output, and says whether that explains all of it.
+///
+/// `only` is the file, when one was searched and matches carry no path.
+pub fn read(output: &str, base: &Path, only: Option<&Path>, found: &mut Found) -> bool {
+    let (mut searched, mut all) = (Searched::default(), true);
+    for line in output.lines().filter(|line| !line.trim().is_empty()) {
+        if let Some((only, number)) = only.and_then(|only| Some((only, searched.number(only, line)?))) {
+            found.add(only, [number; 2], None);
+            continue;
+        }
+        // The file `a` must not claim the matches of `a-1-b`, so every start that is a file counts.
+        let ends = line.match_indices([':', '-']).map(|(at, _)| at).chain([line.len()]).take_while(|at| *at < 1024);
+        let mut explained = NOTICES.iter().any(|notice| line.starts_with(notice));
+        for (path, rest) in
+            ends.map(|at| (base.join(&line[..at]), line.get(at + 1..))).filter(|(path, _)| path.is_file())
+        {
+            explained = true;
+            match rest.and_then(|rest| searched.number(&path, rest)) {
+                Some(number) => found.add(&path, [number; 2], None),
+                None if found.unnumbered.last() == Some(&path) => {}
+                None => found.unnumbered.push(path),
+            }
+        }
+        all &= explained;
+    }
+    // A file too large to check has matches at no known lines.
+    found.unnumbered.extend(only.filter(|only| matches!(searched.lines.get(*only), Some(None))).map(Path::to_owned));
+    all
 }

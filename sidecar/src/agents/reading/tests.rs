@@ -44,7 +44,7 @@ fn found(command: &str, folder: &Path, output: Output) -> BTreeSet<String> {
 fn whole(command: &str) -> (BTreeSet<String>, String) {
     let folder = workspace();
     let output = run(command, folder.path());
-    (found(command, folder.path(), Output { head: output.clone(), tail: None }), output)
+    (found(command, folder.path(), Output { head: output.clone(), tail: None, ..Output::default() }), output)
 }
 
 #[test]
@@ -90,6 +90,7 @@ fn plain_readers_and_their_pipelines_give_exactly_the_lines_printed() {
         "grep -rn 7 . | head -4",
         "grep -rl 7 .",
         "grep -c 7 A",
+        "grep -n 1 A; grep -n absent B",
         "grep -r absent .",
         "ls | grep A | sort",
     ] {
@@ -141,7 +142,11 @@ fn what_is_not_understood_is_a_route() {
 fn after_a_cut_only_the_lines_on_either_side_count() {
     let folder = workspace();
     let cut = |head: &str, tail: &str| {
-        Vec::from_iter(found("cat A", folder.path(), Output { head: head.into(), tail: Some(tail.into()) }))
+        Vec::from_iter(found(
+            "cat A",
+            folder.path(),
+            Output { head: head.into(), tail: Some(tail.into()), ..Output::default() },
+        ))
     };
     assert_eq!(cut("<A1>\n<A2>\n<A", "9>\n<A40>\n"), ["A1", "A2", "A3", "A39", "A40"]);
     assert_eq!(cut("<A1>\n", ""), ["A1"]);
@@ -151,7 +156,22 @@ fn after_a_cut_only_the_lines_on_either_side_count() {
 #[test]
 fn output_from_another_folder_is_not_taken_for_this_ones() {
     let folder = workspace();
-    for command in ["head -1 A", "cat elsewhere"] {
-        assert_eq!(Vec::from_iter(found(command, folder.path(), Output { head: "other\n".into(), tail: None })), ["?"]);
+    for command in ["head -1 A", "cat elsewhere", "grep -rn other ."] {
+        assert_eq!(
+            Vec::from_iter(found(
+                command,
+                folder.path(),
+                Output { head: "other\n".into(), tail: None, ..Output::default() }
+            )),
+            ["?"]
+        );
     }
+}
+
+#[test]
+fn a_date_is_no_line_number() {
+    let folder = workspace();
+    fs::write(folder.path().join("log"), "1-01-06 failed\n2024-01-06 failed\n").unwrap();
+    let output = Output { head: run("grep -r 2024 .", folder.path()), tail: None, ..Output::default() };
+    assert_eq!(Vec::from_iter(found("grep -r 2024 .", folder.path(), output)), ["L?"]);
 }
