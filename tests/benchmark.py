@@ -13,12 +13,11 @@ from pathlib import Path
 
 SIDELIGHT = str(Path(sys.argv[1]).resolve())
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 9
-QUIET = {"stdout": subprocess.DEVNULL, "check": True}
 
 
 def timed(*command, **options):
     started = time.perf_counter()
-    subprocess.run(command, **QUIET, **options)
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True, **options)
     return time.perf_counter() - started
 
 

@@ -69,7 +69,7 @@ fn a_fault_is_named_with_its_place() {
     let changed = |from: &str, to: &str| clean().replace(from, to);
     for (text, cause) in [
         (" \n".to_owned(), "it is empty"),
-        ("[]".to_owned(), "the report is a list; expected an object with `files`"),
+        ("[]".to_owned(), "the report is []; expected an object with `files`"),
         ("{}".to_owned(), "the report has no `files`"),
         ("I read it all.".to_owned(), "it is not JSON"),
         (clean()[..40].to_owned(), "cut off"),

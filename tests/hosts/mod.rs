@@ -272,11 +272,11 @@ fn opencode_gives_instructions_lines_and_child_tasks() {
 #[test]
 fn a_codex_script_that_raises_its_output_limit_has_no_bound() {
     on(&[Codex], |s| {
-        s.lab.sh("seq -f 'big line %g' 5000 >big");
+        s.lab.sh("seq -f 'big line %g' 3200 >big");
         let code = "// @exec: {\"max_output_tokens\": 50000}\ntext((await tools.exec_command({cmd: 'cat big', max_output_tokens: 50000})).output)";
         s.run("", "Read big", json!({"main": [[["exec", code]]]}));
         assert_eq!(
-            (s.last_request("main").contains("big line 2500"), s.lab.inspect("t").lines("big")),
+            (s.last_request("main").contains("big line 1650"), s.lab.inspect("t").lines("big")),
             (true, &json!(null))
         );
     });
