@@ -53,6 +53,7 @@ fn a_bad_bundle_is_refused_and_the_store_stays_as_it_was() {
         ("tar -c t", "kid is not in the bundle"),
         ("cp -r ../other/tasks/own .; tar -c t kid own", "own already exists"),
         ("head -c -1024 ../good.tar", "cut off"),
+        ("cat ../good.tar ../good.tar", "two bundles"),
         ("gzip <../good.tar", "not a tar stream"),
     ] {
         lab.sh(&format!("rm -rf ../x; mkdir ../x; cd ../x; tar -xf ../good.tar; {make} >../bad.tar"));

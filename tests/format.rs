@@ -56,6 +56,9 @@ fn validate_names_the_file_the_key_and_what_is_allowed() {
         ),
         ("sed -i '2s/\"at\":\"/&soon/' observations/*", "observations/001.kernel.jsonl, line 2: at is"),
         ("sed -i 's/\"task\": \"t\"/\"task\": \"u\"/' returns/001.json", r#"task is "u"; allowed: "t""#),
+        ("sed -i '1s/kernel/other/' observations/*", r#"source is "other"; allowed: "kernel""#),
+        ("sed -i 's,\"path\": \"/,\"path\": \",' handoffs/001.json", "allowed: an absolute path"),
+        ("mv returns/001.json returns/1.json", "returns/1.json: no reader"),
         ("echo >>handoffs/001.json", "handoffs/001.json does not have the digest"),
     ] {
         let done =
@@ -180,7 +183,9 @@ fn an_independent_recorder_conforms_and_a_drifted_one_fails_with_the_cause() {
             r#"items[0].role is "https://example.com/input"; allowed: contract, input, instructions"#,
         ),
         (r#"s|"timing_basis": "declared", ||"#, "handoffs/001.json: timing_basis is missing"),
-        (r#"s|self.event("gap", reason="queue_overflow")|pass|"#, "the access of \"C.md\": found Some(NotOpened)"),
+        (r#"s|self.event("gap", reason="queue_overflow")|pass|"#, "the access of \"C.md\": found (NotOpened)"),
+        (r#"s|"streams": streams|"streams": []|"#, "is not among the streams"),
+        (r#"s|"lines": len(data.splitlines())|"lines": 0|"#, "the size, lines and role"),
         (r#"s|"timing": timing|"timing": "contemporaneous"|"#, "handoffs: found"),
         (r#"s|case "hash_verify"|case "other"|"#, "every recorder must support"),
     ] {

@@ -92,6 +92,7 @@ fn finished_runs_of_both_layouts_import_as_retrospective_and_unknown() {
         (["unknown"], &json!(3))
     );
     lab.try_sh("sidelight import run").fails(2, "already exists");
+    lab.try_sh("ln -sf $PWD/A run/sources/critic.prose.md; sidelight import run").fails(2, "leads outside the run");
 
     lab.write(
         "reactor/receipts.json",

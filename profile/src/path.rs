@@ -27,6 +27,11 @@ struct Keys<'a> {
     path_base64: Option<String>,
 }
 
+/// Whether a path is absolute on the platform that wrote it, which may not be this one.
+pub(crate) fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
+}
+
 impl StoredPath {
     pub(crate) fn from_base64(encoded: &str) -> Result<Self, Invalid> {
         let bytes = BASE64_STANDARD.decode(encoded).map_err(|e| Invalid(format!("path_base64 is not base64: {e}")))?;

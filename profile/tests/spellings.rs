@@ -48,6 +48,8 @@ fn other_spellings_read_as_the_clean_form() {
         (&format!("sha256:{HEX}"), &line),
         ("\"scope\"", "\"via\": null, \"reason\": \"\", \"lines\": 400, \"confidence\": {\"a\": 1}, \"scope\""),
         ("[10, 14]", "\"10–14\""),
+        ("[10, 14]", "\"Lines 10 to 14\""),
+        ("{\"lines\": [10, 14]}", "{\"start_line\": 10, \"end_line\": 14}"),
         ("[10, 14]", "[\"10\", 14.0]"),
         ("[10, 14]", "{\"start\": 10, \"end\": 14}"),
         ("{\"lines\": [10, 14]}", "\"L10-L14\""),
@@ -90,5 +92,24 @@ fn a_fault_is_named_with_its_place() {
     ] {
         let found = Report::parse(text.as_bytes()).unwrap_err().to_string();
         assert!(found.contains(cause), "{found:?} lacks {cause:?}");
+    }
+}
+
+#[test]
+fn of_a_response_with_several_fences_the_real_scope_is_read() {
+    let fence = |json: &str| format!("```json\n{json}\n```\n");
+    let scope = |mode: &str| fence(&format!(r#"{{"reported_review_scope": {{"A": {{"mode": "{mode}"}}}}}}"#));
+    let plain = r#"{"files": [{"path": "A", "scope": "not_read"}]}"#;
+    for text in [
+        format!("The template:\n{}Mine:\n{}", scope("full"), scope("not_read")),
+        format!("On reported_review_scope:\n{}{}", fence(r#"{"A": "full"}"#), scope("not_read")),
+        format!("## reported_review_scope\n{}", fence(r#"{"A": {"mode": "not_read"}}"#)),
+        format!("{}I did not use reported_review_scope.", fence(plain)),
+    ] {
+        assert_eq!(
+            Report::parse(text.as_bytes()).unwrap().files,
+            Report::parse(plain.as_bytes()).unwrap().files,
+            "{text}"
+        );
     }
 }

@@ -109,7 +109,6 @@ impl TaskFolder {
     pub fn size_limit(name: &str) -> Option<usize> {
         let (kind, file) = name.split_once('/').unwrap_or((name, ""));
         let stem = file.strip_suffix(".json");
-        let is_source = |source: &str| source.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let fits = match kind {
             TASK => name == TASK,
             HANDOFFS | REPORTS | ARRIVALS | RETURNS => stem.and_then(number).is_some(),
@@ -131,9 +130,14 @@ impl TaskFolder {
     fn streams(&self) -> Result<Vec<(u32, String)>, Error> {
         let split = |stem: &String| stem.split_once('.').and_then(|(run, source)| Some((number(run)?, source.into())));
         let mut streams: Vec<_> = self.stems(OBSERVATIONS, ".jsonl")?.iter().filter_map(split).collect();
+        streams.retain(|(_, source): &(u32, String)| is_source(source));
         streams.sort();
         Ok(streams)
     }
+}
+
+fn is_source(source: &str) -> bool {
+    source.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
 }
 
 /// The number in a file's name, if it is spelled as the writer spells it.

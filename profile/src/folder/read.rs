@@ -169,7 +169,11 @@ impl TaskFolder {
         for (run, source) in self.streams()? {
             let seal = returns.iter().filter(|r| r.run == run).flat_map(|r| &r.streams).find(|s| s.source == source);
             if handoffs.iter().any(|handoff| handoff.run == run) {
-                streams.push(Stream::read(&self.stream_path(run, &source), run, source, seal)?);
+                let mut stream = Stream::read(&self.stream_path(run, &source), run, source, seal)?;
+                if seal.is_none() && returns.iter().any(|end| end.run == run) {
+                    stream.damage = Some("is not among the streams that the return recorded".into());
+                }
+                streams.push(stream);
             } else {
                 orphans.push(stream_name(run, &source));
             }

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    ARRIVALS, CHILDREN, Error, HANDOFFS, RETURNS, TASK, TaskFolder, failed, open_regular,
+    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder, failed, open_regular,
     read::{bytes, stream_name},
 };
 use crate::{Digest, TaskId, limits, schema, text::quote};
@@ -53,6 +53,17 @@ fn has_type(value: &Value, name: &Value) -> bool {
     }
 }
 
+/// The parser alone takes more of ISO 8601 than RFC 3339 allows.
+fn is_time(text: &str) -> bool {
+    let at = |index: usize| text.as_bytes().get(index).copied();
+    let has_offset = text.ends_with(['Z', 'z'])
+        || (at(text.len().wrapping_sub(3)) == Some(b':')
+            && matches!(at(text.len().wrapping_sub(6)), Some(b'+' | b'-')));
+    [at(4), at(7), at(13), at(16)] == [b'-', b'-', b':', b':'].map(Some)
+        && has_offset
+        && text.parse::<jiff::Timestamp>().is_ok()
+}
+
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
@@ -72,9 +83,7 @@ fn allowed(value: &Value, schema: &Value) -> Option<String> {
         () if !words.is_empty() => (!words.contains(&text)).then(|| words.join(", ")),
         () if !has_type(value, &schema["type"]) => Some(schema["type"].to_string().replace('"', "")),
         () if schema["pattern"].is_string() && !is_named() => Some(format!("text that matches {}", schema["pattern"])),
-        () if schema["format"] == "date-time" && text.parse::<jiff::Timestamp>().is_err() => {
-            Some("an RFC 3339 time".into())
-        }
+        () if schema["format"] == "date-time" && !is_time(text) => Some("an RFC 3339 time".into()),
         () if schema["minimum"] == 0 && value.as_i64().is_some_and(|n| n < 0) => Some("0 or more".into()),
         () if schema["maxItems"] == 2 && list(value).count() != 2 => Some("a pair".into()),
         () => None,
@@ -93,7 +102,9 @@ impl Walk<'_> {
         let event = list(&schema["oneOf"])
             .find(|one| one["properties"]["event"]["const"].as_str().is_some_and(|name| value["event"] == name));
         optional.into_iter().chain(event).for_each(|shape| self.check(value, shape, key));
-        if let Some(allowed) = allowed(value, schema) {
+        let is_place = key.rsplit('.').next() == Some("path") && !key.ends_with("written.path");
+        let relative = value.as_str().filter(|path| is_place && !crate::path::is_absolute(path));
+        if let Some(allowed) = allowed(value, schema).or(relative.map(|_| "an absolute path".into())) {
             let key = if key.is_empty() { "the record" } else { key };
             return self.faults.push(Fault(format!("{}: {key} is {}; allowed: {allowed}", self.file, shown(value))));
         }
@@ -116,8 +127,8 @@ impl TaskFolder {
         let (schemas, mut faults) = (schema::all(), Vec::new());
         let owner = bytes(&self.0.join(TASK), limits::RECORD_BYTES)?;
         let owner = serde_json::from_slice::<Value>(&owner).unwrap_or_default()["task"].clone();
-        // `named` is a key whose value the file's name fixes.
-        let check = |file: &str, kind: &str, bytes: &[u8], named: Option<(&str, Value)>, faults: &mut Vec<Fault>| {
+        // `named` are the keys whose values the file's name fixes.
+        let check = |file: &str, kind: &str, bytes: &[u8], named: Vec<(&str, Value)>, faults: &mut Vec<Fault>| {
             let (Ok(value), Some((_, root))) =
                 (serde_json::from_slice::<Value>(bytes), schemas.iter().find(|s| s.0 == kind))
             else {
@@ -146,7 +157,13 @@ impl TaskFolder {
                 .map(|id| (format!("{CHILDREN}/{id}.json"), "child", Some(("child", id.into())))),
         );
         for (name, kind, named) in files {
-            check(&name, kind, &bytes(&self.0.join(&name), limits::RECORD_BYTES)?, named, &mut faults);
+            check(
+                &name,
+                kind,
+                &bytes(&self.0.join(&name), limits::RECORD_BYTES)?,
+                named.into_iter().collect(),
+                &mut faults,
+            );
         }
         for (run, source) in self.streams()? {
             let (path, most) = (self.stream_path(run, &source), faults.len() + MOST_IN_A_STREAM);
@@ -165,8 +182,21 @@ impl TaskFolder {
                     format!("{}, line {number}", stream_name(run, &source)),
                     if number == 1 { "observation" } else { "event" },
                 );
-                check(&name, kind, &line, Some(("run", run.into())), &mut faults);
+                check(&name, kind, &line, vec![("run", run.into()), ("source", source.as_str().into())], &mut faults);
             }
+        }
+        for folder in [HANDOFFS, OBSERVATIONS, REPORTS, ARRIVALS, RETURNS] {
+            let names = self
+                .stems(folder, "")?
+                .into_iter()
+                .filter(|name| !name.starts_with('.'))
+                .map(|name| format!("{folder}/{name}"));
+            let misnamed = names.filter(|name| Self::size_limit(name).is_none());
+            faults.extend(
+                misnamed.map(|name| {
+                    Fault(format!("{name}: no reader looks at it; a name starts with a number such as 001"))
+                }),
+            );
         }
         if faults.is_empty() {
             faults.extend(

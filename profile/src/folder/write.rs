@@ -175,8 +175,8 @@ impl Writer {
     /// Makes a stream that holds its first line and `lines`.
     pub fn start_stream(&self, mut first: Observation, lines: &[Line]) -> Result<(), Error> {
         let path = self.folder.stream_path(first.run, &first.source);
-        if !first.source.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return Err(Error::Format { path, cause: "a source is named by letters, digits and `_`".into() });
+        if !super::is_source(&first.source) {
+            return Err(Error::Format { path, cause: "a source is named by letters, digits, `_`, `-` and `.`".into() });
         }
         date(&mut first.envelope, "observation");
         self.folder.put(&path, |out| {

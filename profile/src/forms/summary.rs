@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     event::KERNEL,
     inspect::{FileRow, Inspection},
-    vocabulary::{Access, Level, Verdict},
+    vocabulary::{Access, Level, Timing, Verdict},
 };
 
 /// The last line. A summary without it has been cut off.
@@ -50,6 +50,9 @@ pub const KEYS: &[Key] = &[
         or_none(task.runs.last().and_then(|run| run.telemetry.first()?.attribution))
     }),
     key("SIDELIGHT_HANDOFFS", COUNT, "Handoffs", |task, _| task.handoffs.len().to_string()),
+    key("SIDELIGHT_RETROSPECTIVE", COUNT, "Those recorded after the fact", |task, _| {
+        task.handoffs.iter().filter(|handoff| handoff.timing == Timing::Retrospective).count().to_string()
+    }),
     key("SIDELIGHT_REPORTS", COUNT, "Reports", |task, _| task.reports.len().to_string()),
     key("SIDELIGHT_SUPPLIED", COUNT, "Supplied files", |task, _| supplied(task).count().to_string()),
     key("SIDELIGHT_OPENED", COUNT, "Those `opened` in the last run", |task, _| with(task, Access::Opened)),

@@ -114,6 +114,12 @@ impl<'a> Evidence<'a> {
             Event::WatchFolder(place) if !started => drop(self.folders.insert(&place.path)),
             Event::WatchHandoff(mark) if !started => drop(self.handoffs.insert(mark.handoff)),
             Event::WatchHandoff(mark) => drop(self.late_handoffs.insert(mark.handoff)),
+            // It could be any file.
+            Event::FileOpen(open)
+                if !open.path.has_root() && !crate::path::is_absolute(&open.path.to_string_lossy()) =>
+            {
+                self.spoil("relative_path")
+            }
             Event::FileOpen(open) => {
                 let seen = self.files.entry(&open.path).or_default();
                 seen.first_open.get_or_insert((handoff, line.at));

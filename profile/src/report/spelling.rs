@@ -156,7 +156,7 @@ fn several_ranges(node: &Node) -> Option<Vec<Section>> {
 
 fn section(node: &Node) -> Parsed<Section> {
     let (lines, heading) = match node.value {
-        Value::Object(_) if node.key("start").is_none() => {
+        Value::Object(_) if node.key("start").or(node.key("start_line")).is_none() => {
             (node.optional("lines", lines)?, node.optional("heading", Node::text)?)
         }
         Value::String(text) => lines(node)
@@ -167,15 +167,24 @@ fn section(node: &Node) -> Parsed<Section> {
 }
 
 fn lines(node: &Node) -> Parsed<[u64; 2]> {
-    let from_text = |text: &str| trim(text).trim_start_matches(['L', 'l']).parse::<u64>().ok();
+    let from_text = |text: &str| {
+        trim(trim(&text.to_lowercase()).trim_start_matches("lines").trim_start_matches("line").trim_start_matches('l'))
+            .parse::<u64>()
+            .ok()
+    };
     let number = |value: &Value| match value {
         Value::String(text) => from_text(text),
         _ => value.as_u64().or_else(|| value.as_f64().filter(|n| n.fract() == 0.0 && *n >= 0.0).map(|n| n as u64)),
     };
     let numbers: Option<Vec<u64>> = match node.value {
         Value::Array(list) => list.iter().map(number).collect(),
-        Value::String(text) => text.replace("..", "-").split(['-', '–', '—', ',', ':']).map(from_text).collect(),
-        Value::Object(_) => ["start", "end"].iter().map(|key| number(node.key(key)?.value)).collect(),
+        Value::String(text) => {
+            text.replace("..", "-").replace(" to ", "-").split(['-', '–', '—', ',', ':']).map(from_text).collect()
+        }
+        Value::Object(_) => ["start", "end"]
+            .iter()
+            .map(|key| number(node.key(key).or_else(|| node.key(&format!("{key}_line")))?.value))
+            .collect(),
         one => number(one).map(|line| vec![line]),
     };
     match numbers.as_deref() {

@@ -59,6 +59,7 @@ pub fn import(source: &Path, store: &Store) -> Result<ExitCode> {
     let ids = admit(source, store).map_err(|e| {
         anyhow::anyhow!("cannot import {}: {}. The store is as it was", source.display(), text::cause(&e))
     })?;
+    text::say(&format!("imported {}.", text::plural(ids.len(), "task")));
     text::print(|out| ids.iter().try_for_each(|id| writeln!(out, "{id}")))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -26,7 +26,7 @@ pub fn log(task: &Path, follow: bool, store: impl Fn() -> Result<Store>) -> Resu
         let records = folder.read()?;
         let run = records.handoffs.last().map(|handoff| handoff.run);
         let returned = records.returns.iter().any(|end| Some(end.run) == run);
-        let is_over = !follow || returned || (dispatch::is_wrapped(&records.handoffs) && !is_live);
+        let is_over = !follow || returned || run.is_none() || (dispatch::is_wrapped(&records.handoffs) && !is_live);
         let news = log::entries(&records)
             .into_iter()
             .filter(|entry| told.insert(entry.identity.clone()))

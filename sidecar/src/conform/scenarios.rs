@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use sidelight_profile::{
     Digest,
     folder::Records,
-    inspect::Inspection,
-    vocabulary::{Access, Access::*, Coverage, Kind, Level, Timing, Trigger},
+    inspect::{FileRow, Inspection},
+    vocabulary::{Access, Access::*, Coverage, Kind, Level, Role, Timing, Trigger},
 };
 
 pub const TASK: &str = "review";
@@ -120,7 +120,7 @@ struct Departures(Vec<String>);
 impl Departures {
     fn expect<T: PartialEq + Debug>(&mut self, what: &str, found: T, expected: T) {
         if found != expected {
-            self.0.push(format!("{what}: found {found:?}, expected {expected:?}"));
+            self.0.push(format!("{what}: found {found:?}, expected {expected:?}").replace("Some(", "("));
         }
     }
 }
@@ -134,7 +134,21 @@ impl Scenario {
         let mut all = Departures::default();
         self.check_supplied(records, work, &mut all);
         let kernel = inspection.runs.last().and_then(|run| run.telemetry.first()).map(|kernel| kernel.coverage);
-        let is_blind = kernel == Some(Coverage::Unavailable) && self.steps_that("lose_events").count() == 0;
+        let is_blind = kernel == Some(Coverage::Unavailable);
+        all.expect("the task", inspection.task.as_str(), TASK);
+        let exit_codes = records.returns.iter().map(|end| end.outcome.exit_code.unwrap_or(0));
+        all.expect("exit codes", exit_codes.collect(), vec![0; self.steps_that("return").count()]);
+        let seen = || inspection.files.iter().flat_map(|file| file.observed.iter().map(move |seen| (file, seen)));
+        let untouched = |file: &FileRow| {
+            self.steps_that("open").all(|step| step["path"].as_str().is_none_or(|name| *file.path != work.join(name)))
+        };
+        let invented =
+            seen().filter(|(file, seen)| seen.access <= OpenedUnattributed && (!self.telemetry || untouched(file)));
+        all.expect("opens that nothing could have seen", invented.count(), 0);
+        let mut checks = seen().flat_map(|(file, seen)| seen.hash_checks.iter().map(move |check| (file, check)));
+        let are_true =
+            checks.all(|(file, check)| check.digest == file.supplied.first().map(|supplied| supplied.digest));
+        all.expect("whether each hash check has the file's digest", are_true, true);
         let row = |name: &str| inspection.files.iter().find(|file| *file.path == work.join(name));
         if !is_blind {
             all.expect("coverage", kernel, Some(self.coverage));
@@ -190,6 +204,22 @@ impl Scenario {
                     .files()
                     .any(|file| *file.path == work.join(name) && file.digest == Digest::of(content(name).as_bytes()))
             };
+            for (name, item) in FILES
+                .iter()
+                .filter_map(|name| Some((name, handoff.items.iter().find(|item| *item.file.path == work.join(name))?)))
+            {
+                let found = (item.file.size as usize, item.file.lines as usize, item.role);
+                all.expect(
+                    &format!("the size, lines and role of {name:?}"),
+                    found,
+                    (content(name).len(), content(name).lines().count(), Role::Input),
+                );
+            }
+            all.expect(
+                &format!("the reason of handoff {}", handoff.number),
+                handoff.reason.as_deref(),
+                step["reason"].as_str(),
+            );
             let expected = if handoff.kind == Kind::Reassignment { so_far.clone() } else { inputs };
             all.expect(
                 &format!("the files sealed in handoff {}", handoff.number),

@@ -55,7 +55,11 @@ pub fn stage(mut source: impl Read, staging: &Path) -> Result<Vec<TaskId>> {
     // Raw, because the crate would read an extended header of any size into memory.
     for (count, entry) in archive.entries()?.raw(true).enumerate() {
         let mut entry = entry.map_err(|e| {
-            if e.to_string() == CUT_OFF { e.into() } else { anyhow::anyhow!("it is not a tar stream, or is damaged") }
+            if e.to_string() == CUT_OFF {
+                e.into()
+            } else {
+                anyhow::anyhow!("it is not a tar stream: it is compressed, or damaged")
+            }
         })?;
         let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
         total = size.saturating_add(total);
@@ -86,8 +90,8 @@ pub fn stage(mut source: impl Read, staging: &Path) -> Result<Vec<TaskId>> {
         io::copy(&mut entry, &mut file).and_then(|_| file.sync_all())?;
         ids.insert(id);
     }
-    // The sender would fail if nobody read its padding.
-    io::copy(&mut source.take(1 << 20), &mut io::sink())?;
+    let padding = files::read_limited(source, 1 << 20).is_ok_and(|rest| rest.iter().all(|byte| *byte == 0));
+    ensure!(padding, "more follows its end: it is damaged, or is two bundles joined");
     ensure!(!ids.is_empty(), "it holds no task");
     ids.iter().try_for_each(|id| check(id, staging, &ids).with_context(|| format!("task {id}")))?;
     Ok(ids.into_iter().collect())

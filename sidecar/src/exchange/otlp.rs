@@ -56,7 +56,13 @@ pub fn request(folder: &TaskFolder, family: &Family) -> ExportTraceServiceReques
         version: env!("CARGO_PKG_VERSION").into(),
         ..Default::default()
     };
-    let resource = Resource { attributes: vec![text("service.name", service)], ..Default::default() };
+    let labels = std::env::var("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
+    let labels =
+        labels.split(',').filter_map(|pair| pair.split_once('=')).filter(|(key, _)| key.trim() != "service.name");
+    let labels = labels
+        .map(|(key, value)| text(key.trim(), percent_encoding::percent_decode_str(value.trim()).decode_utf8_lossy()));
+    let resource =
+        Resource { attributes: labels.chain([text("service.name", service)]).collect(), ..Default::default() };
     let scope_spans = vec![ScopeSpans { scope: Some(scope), spans: spans.collect(), ..Default::default() }];
     ExportTraceServiceRequest {
         resource_spans: vec![ResourceSpans { resource: Some(resource), scope_spans, ..Default::default() }],

@@ -43,11 +43,10 @@ pub fn send(address: &str, spans: &ExportTraceServiceRequest) -> Result<()> {
     let mut response = request.send(&body).context("cannot send to the OTLP endpoint")?;
     ensure!(response.status().is_success(), "the OTLP endpoint answered {}", response.status());
     let answer = response.body_mut().read_to_vec().unwrap_or_default();
-    let answer = ExportTraceServiceResponse::decode(&answer[..]).ok().or_else(|| serde_json::from_slice(&answer).ok());
-    match answer.and_then(|answer| answer.partial_success).filter(|partial| partial.rejected_spans > 0) {
-        Some(partial) => {
-            bail!("the OTLP endpoint rejected {} spans: {}", partial.rejected_spans, partial.error_message)
-        }
-        None => Ok(()),
-    }
+    // In JSON the count may be a string, and the message may be left out.
+    let decoded = || serde_json::to_value(ExportTraceServiceResponse::decode(&answer[..]).ok()?).ok();
+    let answer: serde_json::Value = serde_json::from_slice(&answer).ok().or_else(decoded).unwrap_or_default();
+    let (count, cause) = (&answer["partialSuccess"]["rejectedSpans"], &answer["partialSuccess"]["errorMessage"]);
+    ensure!(count.is_null() || *count == 0 || *count == "0", "the OTLP endpoint rejected {count} spans: {cause}");
+    Ok(())
 }

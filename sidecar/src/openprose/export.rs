@@ -13,7 +13,7 @@ use sidelight_profile::{
 
 use crate::view::cells::short;
 
-pub const LOSSES: &str = "the draft format has no contract version, no partial coverage and no retrospective mark, so \
+pub const LOSSES: &str = "the draft format has no contract version, no partial coverage, no retrospective mark and no `via`, so \
     this export loses them. Coverage that is not complete, or not the worker's, is written as telemetry_unavailable.";
 
 /// `folder` stands for `workspace/NODE/__delegate/DELEGATE`.
@@ -31,10 +31,18 @@ pub fn write(records: &Records, inspection: &Inspection, folder: &Path) -> Resul
         put(format!("handoffs/{:03}.json", stored.number), format!("{:#}\n", handoff(stored, records, inspection)))?;
     }
     put("observed_access.jsonl".into(), observed(inspection).iter().map(|line| format!("{line}\n")).collect())?;
-    let claims =
-        inspection.files.iter().filter_map(|file| Some((short(&file.path, inspection), claim(file.reported.last()?))));
+    // A worker that was replaced does not speak for the one that took over.
+    let is_last_workers = |number: u32| {
+        inspection
+            .runs
+            .iter()
+            .any(|run| run.number == number && Some(run.worker) == inspection.runs.last().map(|last| last.worker))
+    };
+    let claims = inspection.files.iter().filter_map(|file| {
+        Some((short(&file.path, inspection), claim(file.reported.iter().rfind(|claim| is_last_workers(claim.run))?)))
+    });
     let scope = json!({"reported_review_scope": claims.collect::<Map<_, _>>()});
-    if inspection.reports.iter().any(|report| report.valid) {
+    if inspection.reports.iter().any(|report| report.valid && is_last_workers(report.run)) {
         put(format!("{}-response.md", inspection.task), format!("```json\n{scope:#}\n```\n"))?;
     }
     Ok(())
@@ -64,21 +72,22 @@ fn observed(inspection: &Inspection) -> Vec<Value> {
             .files
             .iter()
             .all(|file| file.observed.iter().all(|seen| seen.source != "kernel" || seen.access != Access::Unknown));
-    if !is_whole {
+    if !is_whole || inspection.runs.is_empty() {
         return vec![json!({"status": "telemetry_unavailable"})];
     }
     let mut lines = Vec::new();
     for (file, seen) in inspection.files.iter().flat_map(|file| file.observed.iter().map(move |seen| (file, seen))) {
-        let at = seen.first_open.or(inspection
-            .runs
-            .iter()
-            .find(|run| run.number == seen.run)
-            .and_then(|run| run.returned_at));
-        let event = |name: &str, tool: &str| json!({"event": name, "timestamp": at, "tool": tool, "path": file.path.to_string_lossy()});
-        lines.extend(
-            (seen.access == Access::Opened).then(|| event("file_open", seen.programs.first().unwrap_or(&seen.source))),
-        );
-        lines.extend(seen.hash_checks.first().map(|_| event("hash_verify", "sidelight")));
+        let path = file.path.to_string_lossy();
+        let open = json!({"event": "file_open", "timestamp": seen.first_open, "tool": seen.programs.first().unwrap_or(&seen.source), "path": path});
+        let part = |[first, last]: &[u64; 2]| {
+            let mut part = open.clone();
+            (part["start_line"], part["end_line"]) = (json!(first), json!(last));
+            part
+        };
+        lines.extend(seen.lines.iter().flatten().map(part));
+        lines.extend((seen.access == Access::Opened && seen.source == "kernel").then_some(open));
+        let check = |result| json!({"event": "hash_verify", "timestamp": null, "tool": "sidelight", "path": path, "result": result});
+        lines.extend(seen.hash_checks.iter().map(|hashed| check(hashed.result)));
     }
     lines
 }

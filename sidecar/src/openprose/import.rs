@@ -20,7 +20,7 @@ use crate::{
     control::Prepared,
     dispatch,
     seal::Order,
-    store::{Store, envelope},
+    store::{Store, envelope, real_path},
 };
 
 fn receipt_files(run: &Path) -> Result<Vec<PathBuf>> {
@@ -28,7 +28,7 @@ fn receipt_files(run: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![run.join("receipts.json")]);
     }
     let Ok(entries) = run.join("receipts").read_dir() else {
-        bail!("it has neither receipts.json nor a receipts folder")
+        bail!("it has neither receipts.json nor a receipts folder; a task travels by `export --format bundle`")
     };
     let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     files.retain(|path| path.extension() == Some("jsonl".as_ref()));
@@ -36,7 +36,7 @@ fn receipt_files(run: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn id(run: &Path, node: &str, number: u64) -> Result<TaskId> {
+fn id(run: &Path, node: &str, number: u64, receipt: &Value) -> Result<TaskId> {
     let plain = |text: &str, most| {
         text.to_lowercase()
             .chars()
@@ -46,7 +46,7 @@ fn id(run: &Path, node: &str, number: u64) -> Result<TaskId> {
     };
     let run = run.file_name().unwrap_or_default().to_string_lossy();
     // Cutting and cleaning can make two names alike.
-    let mark = Digest::of(format!("{run}/{node}").as_bytes()).hex();
+    let mark = Digest::of(format!("{run}/{}", receipt["content_hash"]).as_bytes()).hex();
     Ok(format!("{}.{}-{}.{number}", plain(&run, 22), plain(node, 26), &mark[..6])
         .trim_start_matches(['-', '.'])
         .parse()?)
@@ -80,11 +80,17 @@ pub fn stage(run: &Path, staging: &Path, store: &Store) -> Result<Vec<TaskId>> {
             if receipt["status"] == "skipped" {
                 continue;
             }
-            let (id, mut node) = (id(&run, name, number)?, Node::new(SYSTEM, run.clone().into(), name, number - 1));
+            let (id, mut node) =
+                (id(&run, name, number, receipt)?, Node::new(SYSTEM, run.clone().into(), name, number - 1));
             node.opaque_tokens = tokens(receipt, edges);
             let mut handoff = Handoff::new(envelope(&id), Kind::Dispatch, Timing::Retrospective, TimingBasis::Declared);
             if node::is_plain_name(name) && node::contract_file(&node).exists() {
-                Order::of(node::contract_and_inputs(&node, None)?, &run, store).seal()?.into_handoff(&mut handoff);
+                let wanted = node::contract_and_inputs(&node, None)?;
+                // A run may come from anyone, and a contract's text is stored.
+                if let Some(stray) = wanted.iter().find(|wanted| !real_path(&wanted.path).starts_with(&run)) {
+                    bail!("{} leads outside the run", stray.path.display());
+                }
+                Order::of(wanted, &run, store).seal()?.into_handoff(&mut handoff);
             }
             handoff.node = Some(node);
             let (folder, mut outcome) = (TaskFolder::at(staging.join(id.as_str())), Outcome::default());

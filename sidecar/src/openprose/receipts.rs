@@ -36,6 +36,17 @@ pub fn link(path: &Path, number: u64, receipt: Option<&Value>) -> Receipt {
     link
 }
 
+/// Compact JSON, with numbers spelled as the program that made the hash spells them.
+fn as_javascript(value: &Value) -> String {
+    let member = |(key, value): (&String, &Value)| format!("{}:{}", Value::from(key.as_str()), as_javascript(value));
+    match (value, value.as_f64().filter(|_| value.is_f64())) {
+        (Value::Array(list), _) => format!("[{}]", list.iter().map(as_javascript).collect::<Vec<_>>().join(",")),
+        (Value::Object(object), _) => format!("{{{}}}", object.iter().map(member).collect::<Vec<_>>().join(",")),
+        (_, Some(number)) => ryu_js::Buffer::new().format(number).to_owned(),
+        (scalar, None) => scalar.to_string(),
+    }
+}
+
 /// `content_hash` is over the receipt without that key, with its keys sorted. `prev` chains the receipts of one node.
 pub fn check(receipts: &[Value]) -> Result<()> {
     let mut latest: HashMap<&str, &Value> = HashMap::new();
@@ -44,7 +55,7 @@ pub fn check(receipts: &[Value]) -> Result<()> {
         let mut body = receipt.clone();
         body.as_object_mut().map(|body| body.remove("content_hash"));
         body.sort_all_objects();
-        let hash = Digest::of(body.to_string().as_bytes()).to_string();
+        let hash = Digest::of(as_javascript(&body).as_bytes()).to_string();
         ensure!(
             receipt["content_hash"] == hash,
             "receipt {number}, of {node}, does not have the content_hash that its content gives"
