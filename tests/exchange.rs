@@ -4,31 +4,37 @@ use serde_json::{Value, json};
 
 use crate::{
     format::{family, oracle},
-    lab::Running,
+    lab::Lab,
 };
 
 const SNAPSHOT: &str = "find ../other -type f -o -type l | sort | xargs sha256sum";
 
-#[test]
-fn over_ssh_a_bundle_log_and_summary_arrive_whole_or_as_an_error() {
-    needs!("root", "sshd", "ssh", "ip", "python3");
-    let lab = family();
-    let script = r#"
+/// Runs a script in which `box COMMAND` goes through a real sshd, on a loopback of its own.
+pub fn over_ssh(lab: &Lab, script: &str) -> String {
+    let setup = r#"
         mount -t tmpfs none /run; mkdir /run/sshd; ip link set lo up; cd ..
         for key in host user; do ssh-keygen -q -N '' -t ed25519 -f $key; done
         /usr/sbin/sshd -D -e -f /dev/null -h $PWD/host -o ListenAddress=127.0.0.1:2222 -o PidFile=none -o StrictModes=no \
             -o AuthorizedKeysFile=$PWD/user.pub 2>sshd.log &
         trap "kill $!" EXIT
         until grep -q listening sshd.log; do kill -0 $!; sleep 0.01; done
-        box() { ssh -F /dev/null -i user -p 2222 -o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking=no -q root@127.0.0.1 \
-            "export PATH=$PATH SIDELIGHT_STORE=$SIDELIGHT_STORE; $1"; }
+        box() { ssh $TERMINAL -F /dev/null -i user -p 2222 -o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking=no -q root@127.0.0.1 \
+            "export PATH=$PATH SIDELIGHT_STORE=$SIDELIGHT_STORE; $1"; }"#;
+    lab.write("../script", format!("{setup}\n{script}"));
+    lab.sh("unshare --net --mount sh -e ../script")
+}
+
+#[test]
+fn over_ssh_a_bundle_log_and_summary_arrive_whole_or_as_an_error() {
+    needs!("root", "sshd", "ssh", "ip", "python3");
+    let lab = family();
+    let script = r#"
         try() { box "sidelight $1" | $2 >/dev/null && echo whole
             box "sidelight $1 | head -c $3; sleep 0.2; kill -9 \$PPID" | $4 2>&1 || true; }
         try 'export t --format bundle' 'sidelight import - --store other' 3000 'sidelight import - --store cut'
         try 'log t' 'read.py log schemas/vocabularies.json' 150 'read.py log schemas/vocabularies.json'
         try 'inspect t --format summary' 'read.py summary schemas/vocabularies.json' 150 'read.py summary schemas/vocabularies.json'"#;
-    lab.write("../script", script);
-    let out = Running::new(lab.command("unshare --net --mount sh -e ../script")).finish().ok();
+    let out = over_ssh(&lab, script);
     let lines: Vec<&str> = out.lines().collect();
     assert!(lines.len() == 6 && lines.chunks(2).all(|pair| pair[0] == "whole" && pair[1].contains("cut off")), "{out}");
     lab.sh("diff -r ../store/tasks ../other/tasks; test ! -e ../cut/tasks");

@@ -247,8 +247,12 @@ impl Running {
         assert_eq!(self.line(), "paused");
     }
 
+    pub fn send(&mut self, line: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
     pub fn go_on(mut self) -> Self {
-        self.child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        self.send("");
         self
     }
 

@@ -21,6 +21,8 @@ mod hooks;
 #[cfg(fanotify)]
 mod hosts;
 mod integrity;
+#[cfg(fanotify)]
+mod ledger;
 mod openprose;
 #[cfg(fanotify)]
 mod ranges;

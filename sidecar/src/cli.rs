@@ -97,9 +97,29 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         recorder: Vec<OsString>,
     },
-    /// Serve the tools with which an agent reports, over MCP on standard input and output
+    /// Serve the job ledger, and the tools with which a worker reports, over MCP on standard input and output
     #[command(after_help = "Example:\n  claude mcp add sidelight -- sidelight mcp")]
     Mcp(McpArgs),
+    /// Show the ledger's jobs, or one of them in full
+    #[command(after_help = "Example:\n  sidelight jobs job-1a2b3c4d --check")]
+    Jobs(JobsArgs),
+    /// Show the questions that wait for a person
+    #[command(after_help = "Example:\n  sidelight questions")]
+    Questions {
+        /// How to show them
+        #[arg(long, default_value = "table")]
+        format: ListFormat,
+    },
+    /// Answer a question, at a terminal
+    #[command(after_help = "Example:\n  sidelight answer q-1a2b3c4d yes")]
+    Answer {
+        /// The question's id
+        #[arg(value_name = "QUESTION_ID")]
+        question: String,
+        /// One of its choices, or any text if it has none
+        #[arg(required = true)]
+        answer: Vec<String>,
+    },
     /// Print the lasting configuration for an agent host that you start without `run`
     #[command(after_help = "Example:\n  sidelight setup claude-code")]
     Setup {
@@ -251,6 +271,27 @@ pub struct McpArgs {
     /// Serve only the worker's tools
     #[arg(long)]
     pub no_ledger: bool,
+    /// What the ledger may run [default: ~/.config/sidelight/policy.toml]
+    #[arg(long, value_name = "FILE", conflicts_with = "no_ledger")]
+    pub policy: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct JobsArgs {
+    /// One job [default: all]
+    pub job: Option<String>,
+    /// How to show them
+    #[arg(long, default_value = "table")]
+    pub format: ListFormat,
+    /// Exit 1 unless there is a job, and each one shown is complete
+    #[arg(long)]
+    pub check: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ListFormat {
+    Table,
+    Json,
 }
 
 #[derive(Args)]

@@ -7,12 +7,14 @@ mod cli;
 mod commands;
 mod conform;
 mod control;
+mod deadline;
 mod dispatch;
 mod exchange;
 mod family;
 mod files;
 mod follow_up;
 mod identity;
+mod ledger;
 mod live;
 mod mcp;
 mod observer;
@@ -98,6 +100,9 @@ fn other_command(cli: Cli) -> Result<ExitCode> {
         Command::Conform { recorder } => conform::conform(&recorder),
         Command::Export(args) => commands::exchange::export(&args, store),
         Command::Import { path } => commands::exchange::import(&path, &store()?),
+        Command::Jobs(args) => commands::jobs::jobs(&args, store()?),
+        Command::Questions { format } => commands::jobs::questions(format, store()?),
+        Command::Answer { question, answer } => commands::jobs::answer(&question, &answer, store()?),
         Command::List => list::list(&store()?),
         Command::Run(_) | Command::Demo | Command::Doctor => Ok(ExitCode::SUCCESS),
     }

@@ -25,12 +25,23 @@ pub const OBSERVER_NAME: &CStr = c"sidelight-watch";
 /// Whether a process lives on, and is not just a nested run winding up.
 pub fn is_left_running(pid: i32) -> bool {
     let is_helper = |name: String| [INIT_NAME, OBSERVER_NAME].iter().any(|helper| helper.to_bytes() == name.as_bytes());
-    state(pid).is_some_and(|state| !"ZX".contains(state)) && !field(pid, "Name").is_none_or(is_helper)
+    state(pid).is_some_and(|state| !"ZX".contains(state)) && !name(pid).is_none_or(is_helper)
 }
 
-pub fn descends_from(pid: i32, ancestor: i32) -> bool {
+pub fn name(pid: i32) -> Option<String> {
+    field(pid, "Name")
+}
+
+/// A process's parent, its parent's parent, and so on.
+pub fn ancestors(pid: i32) -> impl Iterator<Item = i32> {
     let parent = |pid: &i32| field(*pid, "PPid")?.parse().ok();
-    std::iter::successors(parent(&pid), parent).take(1000).any(|pid| pid == ancestor)
+    std::iter::successors(parent(&pid), parent).take(1000)
+}
+
+/// When a process started, in ticks since boot.
+pub fn start_time(pid: i32) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()
 }
 
 /// The children of this process's first thread.

@@ -281,3 +281,32 @@ fn a_codex_script_that_raises_its_output_limit_has_no_bound() {
         );
     });
 }
+
+#[test]
+fn claude_code_works_a_job_through_the_ledger_and_cannot_answer_for_the_person() {
+    on(&[Claude], |s| {
+        s.lab.write("../policy.toml", "workers.copy.command = ['cp', '{input}', '{output}']\nchecks.same.command = ['cmp', '{input}', '{output}']");
+        let server = json!({"command": "sidelight", "args": ["mcp", "--policy", "../policy.toml"], "alwaysLoad": true});
+        s.lab.write("../home/.claude.json", json!({"mcpServers": {"ledger": server}}).to_string());
+        let call = |tool: &str, arguments| json!([[format!("mcp__ledger__{tool}"), arguments]]);
+        let run = |mode| {
+            call(
+                "run_item",
+                json!({"job_id": "<id>", "item_id": "a", "worker": "copy", "params": {"mode": mode}, "wait_seconds": 50}),
+            )
+        };
+        let rule = json!({"id": "m", "text": "Safely", "input": "mode", "rule": "one_of", "values": ["safe"]});
+        let items = json!([{"item_id": "a", "inputs": ["A"], "outputs": ["copy"], "checks": ["same"]}]);
+        let script = json!({"main": [
+            call("open_job", json!({"intent": "Copy", "constraints": [rule], "items": items})),
+            run("fast"),
+            call("ask_user", json!({"job_id": "<id>", "question": "May I go fast?"})),
+            [s.shell("script -qec \"sidelight answer $(sidelight questions | head -1 | cut -c-10) yes\" /dev/null")],
+            run("safe"),
+            call("close_job", json!({"job_id": "<id>"}))]});
+        s.play("", "Copy it", script);
+        let request = s.last_request("main");
+        assert!(request.contains("breaks rule m") && request.contains("under the MCP client is refused"));
+        assert!(s.lab.sh("sidelight jobs --check").contains("closed, complete; 1 verified"));
+    });
+}

@@ -2,7 +2,7 @@
 """Runs a command against a scripted model on loopback. Usage: model.py SCRIPT LOG COMMAND...
 
 SCRIPT maps each role to its turns. An agent's role is the last ROLE=NAME in what it was told. A turn is a text, or a
-list of [tool, arguments] calls; in the arguments, `<id>` stands for the last subagent id that the agent has seen. Every
+list of [tool, arguments] calls; in the arguments, `<id>` stands for the last subagent or job id that the agent has seen. Every
 request goes to LOG, which is therefore the truth about what reached the model.
 """
 
@@ -54,7 +54,7 @@ def next_turn(body):
             while not is_due(turn) and time.monotonic() < deadline:
                 changed.wait(0.02)
             turn = turn["then"]
-    ids = re.findall(r"(?:agentId: |task id=\\\"|task_id: )(\w+)", json.dumps(body))
+    ids = re.findall(r"(?:job_id\W+(?=job-)|agentId: |task id=\\\"|task_id: )([\w-]+)", json.dumps(body))
     return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else ""))
 
 

@@ -102,7 +102,9 @@ impl Stage {
         let trust = if wrapper.is_empty() { "--dangerously-bypass-hook-trust" } else { "" };
         let host = match self.host {
             Host::Claude => {
-                format!("claude -p {prompt} --permission-mode dontAsk --allowedTools Read,Bash,Agent,SendMessage")
+                format!(
+                    "claude -p {prompt} --permission-mode dontAsk --allowedTools Read,Bash,Agent,SendMessage,mcp__ledger"
+                )
             }
             Host::Codex => format!("codex exec {trust} -s workspace-write -c model_provider=X -c {provider} {prompt}"),
             Host::Gemini => format!("gemini -p {prompt} -m gemini-2.5-pro --approval-mode yolo"),

@@ -7,6 +7,7 @@ pub mod format;
 pub mod handoff;
 pub mod hook;
 pub mod inspect;
+pub mod jobs;
 pub mod list;
 pub mod log;
 pub mod run;

@@ -13,7 +13,8 @@ use crate::{
     arrival,
     cli::McpArgs,
     files,
-    mcp::Server,
+    ledger::{Ledger, Policy},
+    mcp::{Coordinator, Server},
     store::{Store, TASK_VARIABLE, variable},
     verify,
     view::text,
@@ -47,6 +48,8 @@ pub fn report(file: Option<&Path>, task: Option<String>, store: &Store) -> Resul
 
 pub fn mcp(args: McpArgs, store: Store) -> Result<ExitCode> {
     let has_task = args.task.is_some() || variable(TASK_VARIABLE).is_some();
-    Server { store, task: has_task.then(|| own_task(args.task)).transpose()? }.run()?;
+    let ledger = || Coordinator::new(Ledger { store: store.clone(), policy: Policy::load(args.policy.as_deref())? });
+    let coordinator = (!args.no_ledger).then(ledger).transpose()?;
+    Server { store, coordinator, task: has_task.then(|| own_task(args.task)).transpose()? }.run()?;
     Ok(ExitCode::SUCCESS)
 }

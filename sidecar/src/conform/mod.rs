@@ -8,8 +8,7 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, ExitCode, Stdio},
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -64,15 +63,8 @@ fn record(recorder: &[OsString], scenario: &Scenario, scratch: &Path) -> Result<
         .stdout(said.try_clone()?)
         .stderr(said)
         .process_group(0);
-    let (mut child, started) =
-        (command.spawn().with_context(|| format!("cannot run {}", program.display()))?, Instant::now());
-    while child.try_wait()?.is_none() {
-        if started.elapsed() > PATIENCE {
-            nix::sys::signal::killpg(nix::unistd::Pid::from_raw(child.id() as i32), nix::sys::signal::SIGKILL)?;
-        }
-        thread::sleep(Duration::from_millis(5));
-    }
-    Ok(child.wait()?.code())
+    let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    Ok(crate::deadline::wait(child, Some(PATIENCE))?.and_then(|status| status.code()))
 }
 
 fn grade(scenario: &Scenario, scratch: &Path) -> Result<()> {

@@ -1,15 +1,19 @@
 //! `sidelight mcp`: an MCP server on standard input and output. None of its tools takes a command to run.
 
+mod coordinator;
+mod ledger_tools;
 mod worker;
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use anyhow::{Context, Result};
+use coordinator::Caller;
+pub use coordinator::Coordinator;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -24,9 +28,15 @@ pub struct Server {
     pub store: Store,
     /// The task of the worker that started the server.
     pub task: Option<TaskId>,
+    /// Absent with `--no-ledger`.
+    pub coordinator: Option<Coordinator>,
 }
 
 impl Server {
+    fn tools(&self) -> Vec<Tool> {
+        [worker::tools(), self.coordinator.iter().flat_map(|_| ledger_tools::tools()).collect()].concat()
+    }
+
     /// Serves until the client hangs up.
     pub fn run(self) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
@@ -54,12 +64,17 @@ impl ServerHandler for Server {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(implementation)
     }
 
+    /// Later versions let a server ask only within a call, and a run can end, and need a person, between calls.
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        ProtocolVersion::known_up_to(&ProtocolVersion::V_2025_11_25).into()
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(worker::tools()))
+        Ok(ListToolsResult::with_all_items(self.tools()))
     }
 
     async fn call_tool(
@@ -69,14 +84,19 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let (server, name, arguments) =
             (self.clone(), request.name, Value::Object(request.arguments.unwrap_or_default()));
-        if !WORKER_TOOLS.contains(&&*name) {
+        if self.tools().iter().all(|tool| tool.name != name) {
             return Err(ErrorData::invalid_params(format!("there is no tool {name}"), None));
         }
         let call = ["claudecode/toolUseId", "callId"]
             .iter()
             .find_map(|key| context.meta.0.0.get(*key)?.as_str())
             .map(str::to_owned);
-        let done = tokio::task::spawn_blocking(move || server.call_as_worker(&name, &arguments, call.as_deref())).await;
+        let caller = Caller { peer: context.peer, runtime: tokio::runtime::Handle::current() };
+        let work = move || match server.coordinator.as_ref().filter(|_| !WORKER_TOOLS.contains(&&*name)) {
+            Some(coordinator) => coordinator.call(&name, arguments, &caller),
+            None => server.call_as_worker(&name, &arguments, call.as_deref()),
+        };
+        let done = tokio::task::spawn_blocking(work).await;
         Ok(match done.map_err(anyhow::Error::from).flatten() {
             Ok(value) => CallToolResult::structured(value),
             Err(e) => CallToolResult::error(vec![ContentBlock::text(text::cause(&e))]),

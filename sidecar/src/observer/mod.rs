@@ -199,7 +199,7 @@ impl Observer<'_> {
 
     fn hello(&self, pid: i32) -> Reply {
         // In the worker's PID namespace every outsider is 0.
-        let inside = self.wrapper.map_or(pid != 0, |wrapper| procfs::descends_from(pid, wrapper));
+        let inside = self.wrapper.map_or(pid != 0, |wrapper| procfs::ancestors(pid).any(|above| above == wrapper));
         let enclosing = self.brief.enclosing.iter().map(StoredPath::from).collect();
         Reply::Hello(Hello { inside, attribution: self.attribution(), enclosing })
     }

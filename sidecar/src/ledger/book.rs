@@ -1,0 +1,94 @@
+//! The ledger's SQLite database: its migrations, and transactions that are durable before they are acknowledged.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, TransactionBehavior};
+use serde::de::DeserializeOwned;
+
+use crate::store::Store;
+
+/// One entry for each version of the schema. An entry that has been released never changes.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY, intent TEXT NOT NULL, opened_at INTEGER NOT NULL, closed_at INTEGER,
+        told INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE TABLE rules (
+        job TEXT NOT NULL REFERENCES jobs, id TEXT NOT NULL, version INTEGER NOT NULL, body TEXT NOT NULL,
+        question TEXT, PRIMARY KEY (job, id, version)
+    ) STRICT;
+    CREATE TABLE items (
+        job TEXT NOT NULL REFERENCES jobs, id TEXT NOT NULL, body TEXT NOT NULL, status TEXT NOT NULL,
+        task TEXT, task_digest TEXT, detail TEXT, PRIMARY KEY (job, id)
+    ) STRICT;
+    CREATE INDEX items_by_status ON items (status);
+    CREATE TABLE questions (
+        id TEXT PRIMARY KEY, job TEXT NOT NULL REFERENCES jobs, item TEXT, purpose TEXT NOT NULL, text TEXT NOT NULL,
+        choices TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, route TEXT, expires_at INTEGER NOT NULL,
+        announced INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE INDEX questions_by_status ON questions (status);
+    CREATE TABLE evidence (
+        job TEXT NOT NULL REFERENCES jobs, provenance TEXT NOT NULL, note TEXT NOT NULL, item TEXT, question TEXT,
+        trusted INTEGER NOT NULL
+    ) STRICT;
+    CREATE TABLE log (
+        number INTEGER PRIMARY KEY, job TEXT NOT NULL REFERENCES jobs, at INTEGER NOT NULL, kind TEXT NOT NULL,
+        text TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX log_by_job ON log (job);
+"];
+
+/// One open transaction.
+pub struct Book<'a> {
+    db: &'a Connection,
+    pub(super) now: i64,
+    pub(super) question_seconds: u32,
+}
+
+pub fn new_id(kind: &str) -> String {
+    format!("{kind}-{:08x}", RandomState::new().hash_one(kind) as u32)
+}
+
+impl Book<'_> {
+    /// Every transaction takes the write lock, so several servers see each other's changes whole.
+    pub fn transact<T>(store: &Store, question_seconds: u32, work: impl FnOnce(&Book) -> Result<T>) -> Result<T> {
+        let path = store.private_folder("ledger")?.join("ledger.sqlite");
+        let trouble = || format!("cannot use the ledger {}", path.display());
+        let mut db = Connection::open(&path).with_context(trouble)?;
+        db.busy_timeout(Duration::from_secs(30))?;
+        db.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA").with_context(trouble)?;
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate).with_context(trouble)?;
+        let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        ensure!(version as usize <= MIGRATIONS.len(), "{} is from a later Sidelight; upgrade this one", path.display());
+        for (next, migration) in (1..).zip(MIGRATIONS).skip(version as usize) {
+            transaction
+                .execute_batch(migration)
+                .and_then(|()| transaction.pragma_update(None, "user_version", next))?;
+        }
+        let result = work(&Book { db: &transaction, now: Timestamp::now().as_second(), question_seconds })?;
+        transaction.commit().with_context(trouble)?;
+        Ok(result)
+    }
+
+    /// Gives how many rows it changed.
+    pub(super) fn change(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.db.execute(sql, params)?)
+    }
+
+    /// Runs a query whose one column is JSON.
+    pub(super) fn select<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        let mut statement = self.db.prepare(sql)?;
+        let rows = statement.query_map(params, |row| row.get::<_, String>(0))?;
+        rows.map(|row| Ok(serde_json::from_str(&row?)?)).collect()
+    }
+
+    pub(super) fn log(&self, job: &str, kind: &str, text: &str) -> Result<()> {
+        self.change("INSERT INTO log (job, at, kind, text) VALUES (?, ?, ?, ?)", (job, self.now, kind, text)).map(drop)
+    }
+}
