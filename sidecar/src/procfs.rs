@@ -44,10 +44,19 @@ pub fn start_time(pid: i32) -> Option<u64> {
     String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()
 }
 
-/// The children of this process's first thread.
-pub fn children() -> Vec<i32> {
-    let listed = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id())).unwrap_or_default();
+pub fn children(pid: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let listed: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+pub fn descendants(pid: i32) -> Vec<i32> {
+    let (mut all, mut next) = (children(pid), 0);
+    while let Some(&parent) = all.get(next) {
+        all.extend(children(parent));
+        next += 1;
+    }
+    all
 }
 
 /// Whether a process runs the same executable as this one.

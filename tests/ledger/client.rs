@@ -9,7 +9,7 @@ roots = ["."]
 notify = ["sh", "-c", 'echo "$1 $0" >>../notified']
 workers.copy.command = ["cp", "{input}", "{output}"]
 workers.script = {command = ["sh", "-c", "{script}", "{message}"], timeout_seconds = 50}
-workers.slow = {command = ["sleep", "100"], timeout_seconds = 1}
+workers.slow = {command = ["setsid", "-w", "sh", "-c", "exec 7>../lock; flock 7; sleep 100"], timeout_seconds = 1}
 workers.echo.command = ["sh", "-c", 'cat A >/dev/null; printf "%s|" "$@" >out', "sh", "{word}", "x{word}", "{inputs}"]
 checks.pass.command = ["true"]
 checks.fail.command = ["false"]

@@ -81,6 +81,7 @@ fn only_the_hosts_own_results_verify_an_item() {
         assert_eq!(done["question_id"].is_string(), *status != "verified");
     }
     assert_eq!(c.call("run_item", run("slow", "slow", json!({})))["status"], "unconfirmed");
+    lab.sh("flock ../lock true");
     until("each question to be notified", || lab.try_sh("grep -c '^q-.* Item' ../notified").out == "9\n");
 }
 
@@ -177,6 +178,7 @@ fn a_question_expires_and_is_asked_again() {
     let mut c = Client::open(&lab, json!([]), json!([item("a", &[])]));
     c.call("run_item", run("a", "copy", json!({})));
     until("the question to expire", || c.job()["settled_questions"][0]["status"] == "expired");
+    assert!(text(&c.job()["next_step"]).starts_with("Call run_item"));
     c.refused("run_item", run("a", "copy", json!({})), "asked again");
     assert_eq!(c.call("close_job", json!({}))["unverified_items"], json!(["a"]));
 }
@@ -284,4 +286,41 @@ fn with_the_official_client_the_ledger_stops_broken_rules_and_following_it_gets_
         .collect();
     assert!(rows[0][..3].iter().all(|faults| *faults > 0), "{table}");
     assert_eq!((rows[1][0], &rows[2][..]), (0, &[0, 0, 0, 30][..]), "{table}");
+}
+
+#[test]
+fn no_rule_is_passed_by_another_spelling_or_a_value_that_the_command_never_gets() {
+    let lab = lab(Lab::new());
+    let not_five = json!({"id": "n", "text": "x", "input": "n", "rule": "not_one_of", "values": [5]});
+    let only_b = json!({"id": "b", "text": "x", "input": "input", "rule": "equals", "value": "B"});
+    let mut c = Client::open(&lab, json!([not_five, only_b]), json!([item("a", &["pass"])]));
+    for five in [json!(5.0), json!("5"), json!("05")] {
+        c.refused("run_item", run("a", "copy", json!({"n": five, "input": "B"})), "breaks rule n");
+    }
+    c.refused("run_item", run("a", "copy", json!({"n": [5], "input": "B"})), "needs one value");
+    c.refused("run_item", run("a", "copy", json!({"n": 6, "input": "B"})), "that the host puts in {input}");
+    let news = [Client::connect(&lab, &c.job).job(), c.job()].map(|job| job["new"].as_array().unwrap().len());
+    assert_eq!(news, [5, 5]);
+}
+
+#[test]
+fn a_folder_needs_one_of_its_files_opened() {
+    let lab = lab(Lab::new());
+    lab.sh("mkdir d; cp A B d");
+    let items = ["idle", "busy"].map(|id| json!({"item_id": id, "inputs": ["d"], "checks": ["pass"]}));
+    let mut c = Client::open(&lab, json!([]), json!(items));
+    let status = |(id, script)| c.call("run_item", run(id, "script", json!({"script": script})))["status"].clone();
+    assert_eq!([("idle", "true"), ("busy", "cat d/A")].map(status), ["failed", "verified"]);
+}
+
+#[test]
+fn a_closed_jobs_tally_stays_as_it_was_given() {
+    let lab = lab(Lab::new());
+    lab.sh("mkfifo ../hold");
+    let mut c = Client::open(&lab, json!([]), json!([item("a", &["pass"])]));
+    c.call("run_item", json!({"item_id": "a", "worker": "script", "params": {"script": "cat ../hold; cp A a.out"}}));
+    let tally = c.call("close_job", json!({}));
+    lab.sh("echo >../hold");
+    until("the run to be recorded", || c.job()["items"][0]["task_digest"].is_string());
+    assert_eq!((&tally["unverified_items"], c.call("close_job", json!({}))), (&json!(["a"]), tally.clone()));
 }

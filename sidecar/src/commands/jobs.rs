@@ -22,7 +22,7 @@ pub fn jobs(args: &JobsArgs, store: Store) -> Result<ExitCode> {
         let jobs = args.job.as_deref().map_or_else(|| book.jobs(), |id| Ok(vec![book.job(id)?]))?;
         let whole = |id: &str| {
             let mut job = book.describe(id)?;
-            (job["tally"], job["log"]) = (json!(book.tally(id)?), book.history(id, false)?.into());
+            (job["tally"], job["log"]) = (json!(book.tally(id)?), book.history(id, 0)?.into());
             Ok(job)
         };
         jobs.iter().map(|job| whole(&job.job_id)).collect()
@@ -31,6 +31,9 @@ pub fn jobs(args: &JobsArgs, store: Store) -> Result<ExitCode> {
         ListFormat::Json => writeln!(out, "{}", json!(jobs)),
         ListFormat::Table => jobs.iter().try_for_each(|job| show(out, job, args.job.is_some())),
     })?;
+    if jobs.is_empty() {
+        text::say("the ledger has no job.");
+    }
     let is_complete = !jobs.is_empty() && jobs.iter().all(|job| job["complete"] == true);
     Ok(ExitCode::from(u8::from(args.check && !is_complete)))
 }
@@ -55,11 +58,15 @@ fn show(out: &mut dyn std::io::Write, job: &Value, in_full: bool) -> std::io::Re
     )?;
     for rule in list(&job["constraints"]).iter().filter(|_| in_full) {
         let kind = if rule["enforced"] == true { "rule" } else { "unenforced" };
-        hanging(
-            out,
-            &format!("  {kind:13}"),
-            &format!("{} (version {}): {}", as_argument(&rule["id"]), rule["version"], as_argument(&rule["text"])),
-        )?;
+        let parts =
+            ["text", "input", "rule", "value", "values"].iter().filter_map(|key| rule.get(key)).map(Value::to_string);
+        let line = format!(
+            "{} (version {}): {}",
+            as_argument(&rule["id"]),
+            rule["version"],
+            parts.collect::<Vec<_>>().join(" ")
+        );
+        hanging(out, &format!("  {kind:13}"), &line)?;
     }
     list(&job["items"]).iter().filter(|_| in_full).try_for_each(|item| {
         let words: Vec<&str> = ["item_id", "task", "detail"].iter().filter_map(|key| item[key].as_str()).collect();
@@ -83,6 +90,8 @@ pub fn questions(format: ListFormat, store: Store) -> Result<ExitCode> {
 
 pub fn answer(question: &str, words: &[String], store: Store) -> Result<ExitCode> {
     people::require_person(&store)?;
-    with(store, |book| book.answer(question.trim(), &words.join(" "), "terminal"))?;
+    let id = question.trim();
+    let question = with(store, |book| book.answer(id, &words.join(" "), "terminal").and_then(|()| book.question(id)))?;
+    text::say(&format!("answered {:?} to: {}", question.answer.unwrap_or_default(), question.question));
     Ok(ExitCode::SUCCESS)
 }

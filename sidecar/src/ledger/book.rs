@@ -15,8 +15,7 @@ use crate::store::Store;
 /// One entry for each version of the schema. An entry that has been released never changes.
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE jobs (
-        id TEXT PRIMARY KEY, intent TEXT NOT NULL, opened_at INTEGER NOT NULL, closed_at INTEGER,
-        told INTEGER NOT NULL DEFAULT 0
+        id TEXT PRIMARY KEY, intent TEXT NOT NULL, opened_at INTEGER NOT NULL, closed_at INTEGER
     ) STRICT;
     CREATE TABLE rules (
         job TEXT NOT NULL REFERENCES jobs, id TEXT NOT NULL, version INTEGER NOT NULL, body TEXT NOT NULL,

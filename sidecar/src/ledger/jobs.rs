@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Book, Policy,
     book::new_id,
+    questions::went_unanswered,
     rules::{Constraint, InForce},
 };
 
@@ -192,6 +193,9 @@ impl Book<'_> {
     pub fn close_job(&self, job: &str) -> Result<Tally> {
         self.job(job)?;
         self.change("UPDATE jobs SET closed_at = ? WHERE id = ? AND closed_at IS NULL", (self.now, job))?;
+        for running in self.items(job)?.iter().filter(|one| one.status == Status::Running) {
+            self.set_status(job, &running.item.item_id, Status::Unconfirmed, "the job was closed while it ran")?;
+        }
         self.change("UPDATE questions SET status = 'expired' WHERE job = ? AND status = 'waiting'", [job])?;
         self.tally(job)
     }
@@ -223,15 +227,12 @@ impl Book<'_> {
         Ok(whole)
     }
 
-    /// The log of a job: all of it, or what has not been told yet, which then has been.
-    pub fn history(&self, job: &str, only_new: bool) -> Result<Vec<Value>> {
-        let sql = "SELECT json_object('at', strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), 'kind', kind, 'text', text) FROM log
-            WHERE job = ?1 AND number > (SELECT told * ?2 FROM jobs WHERE id = ?1) ORDER BY number";
-        let entries = self.select(sql, (job, only_new))?;
-        if only_new && !entries.is_empty() {
-            self.change("UPDATE jobs SET told = (SELECT max(number) FROM log) WHERE id = ?", [job])?;
-        }
-        Ok(entries)
+    /// The log of a job, without its first `told` entries.
+    pub fn history(&self, job: &str, told: u32) -> Result<Vec<Value>> {
+        let sql =
+            "SELECT json_object('at', strftime('%Y-%m-%dT%H:%M:%SZ', at, 'unixepoch'), 'kind', kind, 'text', text)
+            FROM log WHERE job = ? ORDER BY number LIMIT -1 OFFSET ?";
+        self.select(sql, (job, told))
     }
 
     fn next_step(&self, job: &str) -> Result<String> {
@@ -240,7 +241,12 @@ impl Book<'_> {
         let is_free =
             |one: &&Standing| waiting.iter().all(|question| question.item_id.as_ref() != Some(&one.item.item_id));
         let with = |status| items.iter().filter(is_free).find(|one| one.status == status).map(|one| &one.item.item_id);
-        Ok(match (with(Status::Pending), waiting.first(), with(Status::Running)) {
+        let is_stuck = |one: &&Standing| {
+            [Status::Failed, Status::Unconfirmed].contains(&one.status)
+                && went_unanswered(&questions, &one.item.item_id)
+        };
+        let stuck = items.iter().filter(is_free).find(is_stuck).map(|one| &one.item.item_id);
+        Ok(match (with(Status::Pending).or(stuck), waiting.first(), with(Status::Running)) {
             _ if self.job(job)?.closed => "Nothing: the job is closed.".to_owned(),
             _ if items.is_empty() => "Call add_items.".to_owned(),
             (Some(item), ..) => format!("Call run_item for {item}, with params that keep to the constraints."),

@@ -19,11 +19,14 @@ use crate::{
     view::text,
 };
 
+/// An argument can hold only so much. `sidelight questions` shows the whole.
+const LONGEST_NOTICE: usize = 4000;
+
 /// Runs the policy's `notify` command with the question and its id.
 pub fn notify(command: &[String], question: &Question) {
     let Some((program, arguments)) = command.split_first() else { return };
     // The coordinator chooses the words, and must not be able to pass a flag.
-    let words = text::printable(&question.question);
+    let words: String = text::printable(&question.question).chars().take(LONGEST_NOTICE).collect();
     let words = if words.starts_with('-') { format!(" {words}") } else { words };
     let mut command = Command::new(program);
     match command

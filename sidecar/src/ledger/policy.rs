@@ -51,6 +51,10 @@ fn placeholder(word: &str) -> Option<&str> {
 }
 
 impl CommandLine {
+    pub fn uses(&self, name: &str) -> bool {
+        self.0.iter().any(|word| placeholder(word) == Some(name))
+    }
+
     /// Puts whole arguments in place of each `{name}`.
     pub fn fill(&self, value: impl Fn(&str) -> Option<Vec<String>>) -> Result<Vec<String>> {
         let fill = |word: &String| {

@@ -62,6 +62,14 @@ impl Question {
     }
 }
 
+/// Whether the host's last question about an item expired.
+pub fn went_unanswered(questions: &[Question], item: &str) -> bool {
+    let is_about_it = |question: &&Question| {
+        question.item_id.as_deref() == Some(item) && !matches!(question.purpose, Purpose::Inform)
+    };
+    questions.iter().rfind(is_about_it).is_some_and(|question| question.status == "expired")
+}
+
 impl Book<'_> {
     pub fn question(&self, id: &str) -> Result<Question> {
         self.select(&format!("{QUESTION} WHERE id = ?"), [id])?
@@ -100,7 +108,6 @@ impl Book<'_> {
         let standing = self.item(job, id)?;
         let (task, detail) = (standing.task.unwrap_or_default(), standing.detail.unwrap_or_default());
         let (text, purpose) = match standing.status {
-            _ if self.job(job)?.closed => return Ok(()),
             Status::Failed => {
                 (format!("Item {id} failed: {detail}. Its task is {task}. Let it run again?"), Purpose::Retry)
             }

@@ -10,7 +10,7 @@ pub struct Constraint {
     pub id: String,
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    input: Option<String>,
+    pub input: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<Rule>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +37,12 @@ pub struct InForce {
 /// A value as a command gets it. Rules compare this form, so that `5` cannot slip past a rule about `"5"`.
 pub fn as_argument(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn is_same(listed: &Value, given: &Value) -> bool {
+    let same_number =
+        listed.as_f64().is_some_and(|number| as_argument(given).parse() == Ok(number) && number.abs() < 1e15);
+    same_number || as_argument(listed) == as_argument(given)
 }
 
 impl Constraint {
@@ -74,8 +80,15 @@ impl Constraint {
         let given =
             if input == "worker" { Some(&worker.into()) } else { params.get(input).filter(|value| !value.is_null()) };
         let Some(given) = given else { bail!("rule {}, {}, needs `{input}` in params", self.id, self.describe()) };
-        let listed =
-            self.value.iter().chain(self.values.iter().flatten()).any(|value| as_argument(value) == as_argument(given));
+        let is_whole = |value: &Value| value.is_array() || value.is_object();
+        let takes_wholes = self.value.iter().chain(self.values.iter().flatten()).any(is_whole);
+        ensure!(
+            takes_wholes || !is_whole(given),
+            "rule {}, {}, needs one value, and got {given}",
+            self.id,
+            self.describe()
+        );
+        let listed = self.value.iter().chain(self.values.iter().flatten()).any(|value| is_same(value, given));
         ensure!(
             listed != matches!(rule, Rule::NotOneOf),
             "{input} is {given}, which breaks rule {}: {}",

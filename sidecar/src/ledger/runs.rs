@@ -13,6 +13,7 @@ use sidelight_profile::TaskId;
 use super::{
     Book, Ledger,
     jobs::Status,
+    questions::went_unanswered,
     work::{Judgement, Work},
 };
 use crate::{live, seal::hash, store::Store, view::text};
@@ -73,18 +74,17 @@ impl Ledger {
             bail!("item {id} waits for the answer to {}", question.question_id);
         }
         let earlier: Option<TaskId> = standing.task.as_deref().and_then(|task| task.parse().ok());
-        let own_question =
-            questions.iter().rfind(|question| !matches!(question.purpose, super::questions::Purpose::Inform));
         match standing.status {
             // A worker can outlive the server that started it.
             Status::Pending if earlier.is_some_and(|task| live::running(&self.store, &task).is_some()) => {
                 bail!("its earlier worker still runs")
             }
             Status::Pending => {}
-            Status::Failed | Status::Unconfirmed if own_question.is_some_and(|question| question.answer.is_none()) => {
+            Status::Failed | Status::Unconfirmed if went_unanswered(&questions, id) => {
                 book.ask_about(job, id)?;
                 bail!("the question about its last run expired, and has been asked again");
             }
+            Status::Failed => bail!("item {id} failed, and a person said that it may not run again"),
             status => bail!("item {id} is {}", status.word()),
         }
         let rules = book.rules(job)?;
@@ -98,22 +98,35 @@ impl Ledger {
     pub fn perform(&self, claimed: Claimed) -> Result<()> {
         let Claimed { request, work, _lock } = claimed;
         let Judgement { status, detail } = work.run(&self.store);
-        let folder = self.store.folder(&work.task);
-        let digest = ["returns/001.json", "task.json"].iter().find_map(|name| hash::digest(&folder.path().join(name)));
         let (job, item) = (&request.job_id, &request.item_id);
-        self.with(|book| {
-            book.change(
-                "UPDATE items SET task_digest = ? WHERE job = ? AND id = ?",
-                (digest.map(|digest| digest.to_string()), job, item),
-            )?;
-            book.set_status(job, item, status, &detail)?;
-            book.ask_about(job, item)
-        })?;
+        self.with(|book| book.end_run(&self.store, [job, item], &work.task, status, &detail))?;
         Ok(fs::remove_file(lock_path(&self.store, work.task.as_str()))?)
     }
 }
 
 impl Book<'_> {
+    fn end_run(
+        &self,
+        store: &Store,
+        [job, item]: [&str; 2],
+        task: &TaskId,
+        status: Status,
+        detail: &str,
+    ) -> Result<()> {
+        let folder = store.folder(task);
+        let digest = ["returns/001.json", "task.json"].iter().find_map(|name| hash::digest(&folder.path().join(name)));
+        self.change(
+            "UPDATE items SET task_digest = ? WHERE job = ? AND id = ?",
+            (digest.map(|digest| digest.to_string()), job, item),
+        )?;
+        // The tally of a closed job has been given, and stays.
+        if self.job(job)?.closed {
+            return Ok(());
+        }
+        self.set_status(job, item, status, detail)?;
+        self.ask_about(job, item)
+    }
+
     /// An item that is running, and whose lock is free, has lost its server.
     pub(super) fn notice_dead_runs(&self, store: &Store) -> Result<()> {
         let running: Vec<[String; 3]> =
@@ -123,8 +136,16 @@ impl Book<'_> {
             if File::open(&path)
                 .map_or_else(|e| e.kind() == std::io::ErrorKind::NotFound, |lock| lock.try_lock().is_ok())
             {
-                self.set_status(&job, &item, Status::Unconfirmed, "its server died while it ran")?;
-                self.ask_about(&job, &item)?;
+                let task: TaskId = task.parse()?;
+                let still =
+                    if live::running(store, &task).is_some() { ", and its worker has not ended yet" } else { "" };
+                self.end_run(
+                    store,
+                    [&job, &item],
+                    &task,
+                    Status::Unconfirmed,
+                    &format!("its server ended while it ran{still}"),
+                )?;
                 drop(fs::remove_file(path));
             }
         }

@@ -93,6 +93,15 @@ impl Work {
                 let timeout = program.timeout_seconds.or(usual).map(|seconds| Duration::from_secs(seconds.into()));
                 anyhow::Ok(Filled { name: name.clone(), words: program.command.fill(value)?, timeout })
             };
+        // A rule reads `params`, so it would pass on a value that the command never gets.
+        let is_the_hosts =
+            |name: &&str| !["message", "worker"].contains(name) && value(name) != param(name).map(|one| vec![one]);
+        let uses = |name: &&str| policy.workers.get(&request.worker).is_some_and(|worker| worker.command.uses(name));
+        if let Some(name) =
+            rules.iter().filter_map(|rule| rule.constraint.input.as_deref()).filter(uses).find(is_the_hosts)
+        {
+            anyhow::bail!("a rule is on `{name}`, and params does not give the value that the host puts in {{{name}}}");
+        }
         let worker = fill("worker", &request.worker, &policy.workers, None)?;
         let checks = item
             .checks
@@ -177,12 +186,17 @@ impl Work {
             .map_or_else(|| judged(Status::Verified, "its checks passed"), |doubt| judged(Status::Unconfirmed, doubt)))
     }
 
+    /// An input of which nothing was opened or delivered, and something has this access. One file will do for a folder.
     fn input_that_is(&self, access: Access, task: &Inspection) -> Option<&String> {
-        let is_so = |file: &FileRow| {
-            file.supplied.iter().all(|supplied| supplied.delivery == Delivery::Path)
-                && file.observed.first().is_some_and(|seen| seen.access == access)
+        let state = |file: &FileRow| match file.observed.first() {
+            _ if file.supplied.iter().any(|supplied| supplied.delivery != Delivery::Path) => Access::Opened,
+            seen => seen.map_or(Access::Unknown, |seen| seen.access),
         };
-        self.inputs.iter().find(|input| task.files.iter().any(|file| *file.path == *Path::new(input) && is_so(file)))
+        self.inputs.iter().find(|input| {
+            let files = task.files.iter().filter(|file| !file.supplied.is_empty() && file.path.starts_with(input));
+            let states: Vec<Access> = files.map(state).collect();
+            states.contains(&access) && states.iter().all(|state| [access, Access::NotOpened].contains(state))
+        })
     }
 
     fn doubt(&self, family: &Family) -> Option<String> {

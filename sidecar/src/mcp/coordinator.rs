@@ -1,7 +1,7 @@
 //! The ledger's tools, for a coordinator. They block, so each call has a thread.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, PoisonError},
     thread,
     time::{Duration, Instant},
@@ -48,6 +48,8 @@ pub struct Coordinator {
     /// Whether what the client elicits can be taken for a person's answer.
     has_person: bool,
     elicited: Arc<Mutex<HashSet<String>>>,
+    /// How much of each job's log this client has had.
+    told: Arc<Mutex<HashMap<String, u32>>>,
 }
 
 /// The client of one call.
@@ -59,7 +61,12 @@ pub struct Caller {
 
 impl Coordinator {
     pub fn new(ledger: Ledger) -> Result<Self> {
-        Ok(Self { has_person: crate::ledger::people::enrol_client(&ledger.store)?, ledger, elicited: Arc::default() })
+        Ok(Self {
+            has_person: crate::ledger::people::enrol_client(&ledger.store)?,
+            ledger,
+            elicited: Arc::default(),
+            told: Arc::default(),
+        })
     }
 
     pub fn call(&self, tool: &str, mut arguments: Value, caller: &Caller) -> Result<Value> {
@@ -94,7 +101,11 @@ impl Coordinator {
             Call::RunItem(request) => self.run_item(&request, until, caller),
             Call::GetJob { job_id } => ledger.with(|book| {
                 let mut job = book.describe(&job_id)?;
-                job["new"] = book.history(&job_id, true)?.into();
+                let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+                let told = told.entry(job_id.clone()).or_default();
+                let news = book.history(&job_id, *told)?;
+                *told += news.len() as u32;
+                job["new"] = news.into();
                 job["workers"] = ledger.policy.workers.keys().cloned().collect();
                 Ok(job)
             }),

@@ -41,7 +41,7 @@ impl Watcher {
         // Orphans then come to the wrapper, and can be counted at the return.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_child_subreaper(true);
-        Ok(Self::Beside { observer, strangers: procfs::children() })
+        Ok(Self::Beside { observer, strangers: procfs::children(std::process::id() as i32) })
     }
 
     /// Once the worker is forked: takes the wrapper back to the namespaces that it came from.
@@ -62,7 +62,8 @@ impl Watcher {
             #[cfg(fanotify)]
             Self::Enclosed(_) => None,
             Self::Beside { strangers, .. } => {
-                let orphans = procfs::children().into_iter().filter(|pid| !strangers.contains(pid));
+                let orphans =
+                    procfs::children(std::process::id() as i32).into_iter().filter(|pid| !strangers.contains(pid));
                 Some(orphans.filter(|pid| procfs::is_left_running(*pid)).count() as u32)
             }
         }

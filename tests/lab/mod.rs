@@ -1,17 +1,21 @@
-//! A scratch workspace and store, and processes with a time limit.
-#![cfg_attr(not(fanotify), allow(dead_code))]
+//! A scratch workspace and store, and the users who work in it.
+#![cfg_attr(not(fanotify), allow(dead_code, unused_imports))]
+
+mod running;
+mod seen;
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
+    io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus, Stdio},
-    sync::mpsc::{self, Receiver},
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
 
+pub use running::{Done, Running};
+pub use seen::Seen;
 use serde_json::Value;
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -212,202 +216,6 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     while !holds() {
         assert!(started.elapsed() < LIMIT, "waited too long for {what}");
         thread::sleep(Duration::from_millis(2));
-    }
-}
-
-/// A process that is killed if the test ends first.
-pub struct Running {
-    child: Child,
-    lines: Receiver<Vec<u8>>,
-    errors: Receiver<Vec<u8>>,
-    pub limit: Duration,
-}
-
-impl Running {
-    pub fn new(mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, errors) = (lines(child.stdout.take().unwrap()), lines(child.stderr.take().unwrap()));
-        Self { child, lines, errors, limit: LIMIT }
-    }
-
-    pub fn pid(&self) -> i32 {
-        self.child.id() as i32
-    }
-
-    pub fn line(&mut self) -> String {
-        let line = self.lines.recv_timeout(self.limit);
-        let errors = || String::from_utf8_lossy(&self.errors.try_iter().flatten().collect::<Vec<_>>()).into_owned();
-        String::from_utf8(line.unwrap_or_else(|e| panic!("no line came ({e}): {}", errors())))
-            .unwrap()
-            .trim_end()
-            .into()
-    }
-
-    pub fn await_pause(&mut self) {
-        assert_eq!(self.line(), "paused");
-    }
-
-    pub fn send(&mut self, line: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
-    }
-
-    pub fn go_on(mut self) -> Self {
-        self.send("");
-        self
-    }
-
-    pub fn kill(&mut self) {
-        self.child.kill().unwrap();
-    }
-
-    /// The descendant of this process that has this name.
-    pub fn descendant(&self, name: &str) -> nix::unistd::Pid {
-        let mut pending = vec![self.pid()];
-        while let Some(pid) = pending.pop() {
-            let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/task/{pid}/{file}")).unwrap_or_default();
-            if read("comm").trim() == name {
-                return nix::unistd::Pid::from_raw(pid);
-            }
-            pending.extend(read("children").split_whitespace().map(|pid| pid.parse::<i32>().unwrap()));
-        }
-        panic!("no descendant is named {name}")
-    }
-
-    /// Closes its standard input, and waits for its exit and the end of its output.
-    pub fn finish(mut self) -> Done {
-        drop(self.child.stdin.take());
-        let collect = |lines: &Receiver<Vec<u8>>| {
-            let next = || match lines.recv_timeout(self.limit) {
-                Err(mpsc::RecvTimeoutError::Timeout) => panic!("the output never ended"),
-                line => line.ok(),
-            };
-            String::from_utf8_lossy(&std::iter::from_fn(next).flatten().collect::<Vec<_>>()).into_owned()
-        };
-        let (out, err) = (collect(&self.lines), collect(&self.errors));
-        until("the exit", || self.child.try_wait().unwrap().is_some());
-        Done { status: self.child.wait().unwrap(), out, err }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        drop(self.child.kill().and_then(|()| self.child.wait()));
-    }
-}
-
-fn lines(from: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
-    let (sender, lines) = mpsc::channel();
-    thread::spawn(move || {
-        let (mut from, mut line) = (BufReader::new(from), Vec::new());
-        while from.read_until(b'\n', &mut line).unwrap() > 0 && sender.send(std::mem::take(&mut line)).is_ok() {}
-    });
-    lines
-}
-
-#[derive(Debug)]
-pub struct Done {
-    pub status: ExitStatus,
-    pub out: String,
-    pub err: String,
-}
-
-impl Done {
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert!(self.status.success(), "{}\n{}\n{}", self.status, self.out, self.err);
-        self.out
-    }
-
-    /// Asserts the exit code, and words on standard error.
-    #[track_caller]
-    pub fn fails(self, code: i32, words: &str) -> Self {
-        assert!(self.status.code() == Some(code) && self.err.contains(words), "wanted {code} and {words:?}: {self:?}");
-        self
-    }
-}
-
-/// The inspector's JSON.
-pub struct Seen {
-    pub json: Value,
-    work: PathBuf,
-}
-
-impl Seen {
-    fn name(&self, of: &Value) -> String {
-        let path = Path::new(of["path"].as_str().unwrap_or_default());
-        path.strip_prefix(&self.work).unwrap_or(path).display().to_string()
-    }
-
-    fn files(&self) -> impl Iterator<Item = &Value> {
-        self.json["files"].as_array().unwrap().iter()
-    }
-
-    #[track_caller]
-    pub fn file(&self, name: &str) -> &Value {
-        let outside = |file: &Value| name.strip_prefix("..").is_some_and(|end| self.name(file).ends_with(end));
-        self.files()
-            .find(|file| self.name(file) == name || outside(file))
-            .unwrap_or_else(|| panic!("no {name}: {}", self.json))
-    }
-
-    /// The kernel's entry for a file in the latest run.
-    #[track_caller]
-    pub fn observed(&self, name: &str) -> &Value {
-        self.file(name)["observed"].as_array().unwrap().iter().rfind(|seen| seen["source"] == "kernel").unwrap()
-    }
-
-    /// The lines of a file that tools returned in the latest run.
-    #[track_caller]
-    pub fn lines(&self, name: &str) -> &Value {
-        let observed = self.file(name)["observed"].as_array().unwrap();
-        &observed
-            .iter()
-            .rfind(|seen| seen["source"] == "tools")
-            .unwrap_or_else(|| panic!("no tools for {name}: {}", self.json))["lines"]
-    }
-
-    pub fn tools(&self) -> &Value {
-        &self.json["runs"].as_array().unwrap().last().unwrap()["telemetry"][1]
-    }
-
-    #[track_caller]
-    pub fn access<const N: usize>(&self, names: [&str; N]) -> [&str; N] {
-        names.map(|name| self.observed(name)["access"].as_str().unwrap())
-    }
-
-    #[track_caller]
-    pub fn verdict(&self, name: &str) -> &str {
-        self.file(name)["reported"].as_array().unwrap().last().unwrap()["verdict"].as_str().unwrap()
-    }
-
-    /// The files that the kernel saw the worker open in the first run.
-    pub fn opened(&self) -> Vec<String> {
-        self.files().filter(|file| file["observed"][0]["access"] == "opened").map(|file| self.name(file)).collect()
-    }
-
-    pub fn telemetry(&self) -> &Value {
-        &self.json["runs"].as_array().unwrap().last().unwrap()["telemetry"][0]
-    }
-
-    /// Each finding as its code and its file, but for the `no_report` of a test that is not about reports.
-    pub fn findings(&self) -> Vec<String> {
-        self.all_findings().into_iter().filter(|finding| finding != "no_report").collect()
-    }
-
-    pub fn all_findings(&self) -> Vec<String> {
-        let line = |finding: &Value| format!("{} {}", finding["code"].as_str().unwrap(), self.name(finding));
-        self.json["findings"].as_array().unwrap().iter().map(|finding| line(finding).trim().to_owned()).collect()
-    }
-
-    #[track_caller]
-    pub fn finding(&self, code: &str) -> &Value {
-        let found = self.json["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code);
-        found.unwrap_or_else(|| panic!("no {code} in {:?}", self.all_findings()))
-    }
-
-    #[track_caller]
-    pub fn message(&self, code: &str) -> &str {
-        self.finding(code)["message"].as_str().unwrap()
     }
 }
 
