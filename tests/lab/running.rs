@@ -56,17 +56,26 @@ impl Running {
         self.child.kill().unwrap();
     }
 
-    /// The descendant of this process that has this name.
+    /// The descendant of this process that has this name. A helper names itself after its fork, so this waits.
     pub fn descendant(&self, name: &str) -> nix::unistd::Pid {
+        let mut found = None;
+        until(&format!("a descendant named {name}"), || {
+            found = self.find_descendant(name);
+            found.is_some()
+        });
+        found.unwrap()
+    }
+
+    fn find_descendant(&self, name: &str) -> Option<nix::unistd::Pid> {
         let mut pending = vec![self.pid()];
         while let Some(pid) = pending.pop() {
             let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/task/{pid}/{file}")).unwrap_or_default();
             if read("comm").trim() == name {
-                return nix::unistd::Pid::from_raw(pid);
+                return Some(nix::unistd::Pid::from_raw(pid));
             }
             pending.extend(read("children").split_whitespace().map(|pid| pid.parse::<i32>().unwrap()));
         }
-        panic!("no descendant is named {name}")
+        None
     }
 
     /// Closes its standard input, and waits for its exit and the end of its output.
