@@ -90,7 +90,7 @@ fn read_argument<T>(
             files::read_limited(File::open(path)?, limit)
         }
         // A named FIFO may have no writer, and would hang the open.
-        _ => files::read_limited(files::open_regular(&path.canonicalize()?)?.0, limit),
+        _ => files::read_followed(path, limit),
     };
     let parsed = read().map_err(anyhow::Error::from).and_then(|bytes| Ok(parse(&bytes)?));
     parsed.with_context(|| format!("cannot read the {what} in {}", path.display()))

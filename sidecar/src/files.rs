@@ -51,6 +51,11 @@ pub fn read_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Reads the regular file that `path` leads to, through any symlinks.
+pub fn read_followed(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    read_limited(open_regular(&path.canonicalize()?)?.0, limit)
+}
+
 pub fn too_large(limit: usize) -> io::Error {
     io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20))
 }

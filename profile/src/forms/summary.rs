@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    event::KERNEL,
     inspect::{FileRow, Inspection},
     vocabulary::{Access, Level, Timing, Verdict},
 };
@@ -86,8 +85,7 @@ fn supplied(task: &Inspection) -> impl Iterator<Item = &FileRow> {
 }
 
 fn with(task: &Inspection, access: Access) -> String {
-    let latest = |file: &FileRow| file.observed.iter().rfind(|seen| seen.source == KERNEL).map(|seen| seen.access);
-    supplied(task).filter(|file| latest(file) == Some(access)).count().to_string()
+    supplied(task).filter(|file| file.latest_access() == Some(access)).count().to_string()
 }
 
 /// The summary of `task`.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Digest, StoredPath, TaskId,
-    event::HashCheck,
+    event::{HashCheck, KERNEL},
     record::{Handoff, Node, Outcome, is_false},
     report::{Claim, FollowUp},
     vocabulary::{Access, Attribution, Coverage, Delivery, Kind, Level, Role, Timing, TimingBasis, Verdict},
@@ -172,6 +172,13 @@ pub struct FileRow {
     pub observed: Vec<Observed>,
     /// What the worker says.
     pub reported: Vec<Reported>,
+}
+
+impl FileRow {
+    /// What the kernel saw of it in the last run.
+    pub fn latest_access(&self) -> Option<Access> {
+        self.observed.iter().rfind(|seen| seen.source == KERNEL).map(|seen| seen.access)
+    }
 }
 
 /// A file in one handoff.

@@ -138,7 +138,6 @@ impl Limit {
 }
 
 fn text_of(path: &Path) -> String {
-    let bytes =
-        path.canonicalize().and_then(|real| files::read_limited(files::open_regular(&real)?.0, limits::TEXT_BYTES));
+    let bytes = files::read_followed(path, limits::TEXT_BYTES);
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }

@@ -69,7 +69,7 @@ pub fn configuration_folder() -> PathBuf {
 
 /// Reads a TOML file. A mistake is told with its line and what stands there.
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = files::read_limited(files::open_regular(&path.canonicalize()?)?.0, LARGEST)?;
+    let bytes = files::read_followed(path, LARGEST)?;
     parse_toml(&text::decode(&bytes)?)
 }
 

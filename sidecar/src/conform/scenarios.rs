@@ -154,9 +154,7 @@ impl Scenario {
             all.expect("coverage", kernel, Some(self.coverage));
         }
         for &(name, access) in &self.access {
-            let found = row(name)
-                .and_then(|file| file.observed.iter().rfind(|seen| seen.source == "kernel"))
-                .map(|seen| seen.access);
+            let found = row(name).and_then(FileRow::latest_access);
             let found = found.map(|access| if access == OpenedUnattributed { Opened } else { access });
             all.expect(&format!("the access of {name:?}"), found, Some(if is_blind { Unknown } else { access }));
         }

@@ -84,7 +84,7 @@ pub fn serve(brief: &Brief, sight: Result<Sight, Gap>) -> i32 {
     let mut keep: Vec<RawFd> = sight.as_ref().map(Sight::descriptors).unwrap_or_default();
     keep.extend([brief.wrapper.as_raw_fd()].into_iter().chain(brief.listener.as_ref().map(AsRawFd::as_raw_fd)));
     descriptors::keep_only(&keep);
-    raise_descriptor_limit();
+    descriptors::raise_limit();
     let mut enclosing = Enclosing::join_sockets(brief.enclosing);
     enclosing.excuse();
 
@@ -104,11 +104,6 @@ pub fn serve(brief: &Brief, sight: Result<Sight, Gap>) -> i32 {
     // The process's exit closes the groups, and sooner than freeing what they tracked would.
     std::mem::forget(observer);
     i32::from(journal.flush().is_err())
-}
-
-fn raise_descriptor_limit() {
-    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-    let _ = getrlimit(RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard));
 }
 
 struct Observer<'a> {

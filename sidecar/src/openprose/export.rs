@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use sidelight_profile::{
+    event::KERNEL,
     folder::Records,
     inspect::{Inspection, Reported},
     record::Handoff,
@@ -71,7 +72,7 @@ fn observed(inspection: &Inspection) -> Vec<Value> {
         && inspection
             .files
             .iter()
-            .all(|file| file.observed.iter().all(|seen| seen.source != "kernel" || seen.access != Access::Unknown));
+            .all(|file| file.observed.iter().all(|seen| seen.source != KERNEL || seen.access != Access::Unknown));
     if !is_whole || inspection.runs.is_empty() {
         return vec![json!({"status": "telemetry_unavailable"})];
     }
@@ -85,7 +86,7 @@ fn observed(inspection: &Inspection) -> Vec<Value> {
             part
         };
         lines.extend(seen.lines.iter().flatten().map(part));
-        lines.extend((seen.access == Access::Opened && seen.source == "kernel").then_some(open));
+        lines.extend((seen.access == Access::Opened && seen.source == KERNEL).then_some(open));
         let check = |result| json!({"event": "hash_verify", "timestamp": null, "tool": "sidelight", "path": path, "result": result});
         lines.extend(seen.hash_checks.iter().map(|hashed| check(hashed.result)));
     }

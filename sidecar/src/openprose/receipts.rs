@@ -11,8 +11,7 @@ use crate::files;
 const LARGEST: usize = 256 << 20;
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let read =
-        || anyhow::Ok(text::decode(&files::read_limited(files::open_regular(&path.canonicalize()?)?.0, LARGEST)?)?);
+    let read = || anyhow::Ok(text::decode(&files::read_followed(path, LARGEST)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 

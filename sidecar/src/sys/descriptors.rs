@@ -59,3 +59,9 @@ pub fn release(fds: impl IntoIterator<Item = RawFd>) {
 pub fn keep_only(keep: &[RawFd]) {
     release(list().into_iter().filter(|fd| !keep.contains(fd)));
 }
+
+/// Allows this process as many descriptors as its hard limit does.
+pub fn raise_limit() {
+    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
+    let _ = getrlimit(RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard));
+}

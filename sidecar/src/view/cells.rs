@@ -4,8 +4,8 @@ use std::{fmt::Write, path::Path};
 
 use sidelight_profile::{
     event::KERNEL,
-    inspect::{FileRow, Finding, Inspection, Observed, Reported, Supplied, Telemetry},
-    vocabulary::{Access, Delivery, Level, Timing, Trigger, Verdict},
+    inspect::{Finding, Inspection, Observed, Reported, Supplied, Telemetry},
+    vocabulary::{Delivery, Level, Timing, Trigger, Verdict},
 };
 
 use super::text::plural;
@@ -32,10 +32,6 @@ pub fn subject(finding: &Finding, inspection: &Inspection) -> String {
 
 pub fn counts(inspection: &Inspection) -> String {
     Level::ALL.iter().map(|level| plural(inspection.count(*level), level.as_str())).collect::<Vec<_>>().join(", ")
-}
-
-pub fn latest_access(file: &FileRow) -> Option<Access> {
-    file.observed.iter().rfind(|seen| seen.source == KERNEL).map(|seen| seen.access)
 }
 
 pub fn telemetry(telemetry: &Telemetry) -> String {

@@ -18,7 +18,7 @@ pub fn after_run(family: &Family, store: Option<&Path>) {
     let (id, run) = (&inspection.task, inspection.runs.last());
     let supplied: Vec<_> = inspection.files.iter().filter(|file| !file.supplied.is_empty()).collect();
     let tally = Access::ALL.iter().filter_map(|access| {
-        let count = supplied.iter().filter(|file| cells::latest_access(file) == Some(*access)).count();
+        let count = supplied.iter().filter(|file| file.latest_access() == Some(*access)).count();
         (count > 0).then(|| format!(", {count} {access}"))
     });
     say(&format!(

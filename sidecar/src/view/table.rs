@@ -165,7 +165,7 @@ impl Table<'_> {
         let mut kinds = BTreeMap::new();
         for file in files {
             let claim = file.reported.last().map(|last| (last.claim.scope, last.verdict));
-            *kinds.entry((file.supplied.is_empty(), cells::latest_access(file), claim)).or_insert(0) += 1;
+            *kinds.entry((file.supplied.is_empty(), file.latest_access(), claim)).or_insert(0) += 1;
         }
         for ((unsupplied, access, claim), count) in kinds {
             row(

@@ -177,7 +177,7 @@ pub fn take_over(socket: &Path) -> Result<Elevated> {
 
     // Everything moves above the numbers that are to be filled.
     let above = likeness.sent.iter().max().map_or(0, |fd| fd + 1).max(3);
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    descriptors::raise_limit();
     let lift = |fd: OwnedFd| descriptors::copy(fd.as_raw_fd(), above);
     let line = UnixStream::from(lift(line.into())?);
     unistd::fchdir(receive_descriptor(&line)?)?;

@@ -75,7 +75,8 @@ impl Hosting {
         handoff.message = handoff.message.take().or_else(|| self.prompt.clone());
         order.scanned = handoff.scanned;
         order.wanted.extend(self.instructions.iter().cloned());
-        for text in self.prompt.iter().chain(handoff.message.iter().filter(|_| handoff.scanned)) {
+        let other_message = handoff.message.iter().filter(|_| handoff.scanned && handoff.message != self.prompt);
+        for text in self.prompt.iter().chain(other_message) {
             order.wanted.extend(prompt::mentions(text, &self.folder).iter().map(prompt::Mention::wanted));
         }
     }
