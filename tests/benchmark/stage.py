@@ -1,0 +1,127 @@
+"""The files that the cases work on, the Sidelight under test, and the table of results."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+FILES_IN_A_FOLDER = 20
+
+
+def timed(*command, **options):
+    started = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True, **options)
+    return time.perf_counter() - started
+
+
+def spread(values, unit, digits=2):
+    return f"{statistics.median(values):.{digits}f}{unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+class Stage:
+    def __init__(self, sidelight, folder, scale, rounds, smaller=None):
+        self.sidelight, self.folder, self.scale, self.rounds = str(sidelight), folder, scale, rounds
+        self.store, self.smaller, self.tasks = folder / "store", smaller, 0
+        self.missed = smaller.missed if smaller else []
+        # Each case's figures, for the stage that is ten times the size.
+        self.title, self.case, self.figures = "", None, {}
+        os.environ["SIDELIGHT_STORE"] = str(self.store)
+        self.clear_store()
+
+    def grown(self):
+        return Stage(self.sidelight, self.folder, self.scale * 10, min(self.rounds, 3), smaller=self)
+
+    def size(self, usual):
+        return max(1, round(usual * self.scale))
+
+    def new_id(self):
+        self.tasks += 1
+        return f"t{self.tasks}"
+
+    def clear_store(self):
+        shutil.rmtree(self.store, ignore_errors=True)
+        os.sync()
+
+    def enter(self, name, make):
+        """Makes a working folder once, with the inputs A, B and C, and goes there."""
+        place, ready = self.folder / name, self.folder / f"{name}.ready"
+        place.mkdir(parents=True, exist_ok=True)
+        os.chdir(place)
+        if not ready.exists():
+            for input_ in "ABC":
+                Path(input_).write_text("".join(f"{input_} line {line}\n" for line in range(400)))
+            make()
+            os.sync()
+            ready.touch()
+
+    def tree(self, count):
+        """Goes to a folder whose `tree` has `count` source-sized files, and gives their paths."""
+        folders = [f"tree/{n // 100}/{n % 100}" for n in range(count // FILES_IN_A_FOLDER + 1)]
+        names = [f"{folders[n // FILES_IN_A_FOLDER]}/file{n}.txt" for n in range(count)]
+
+        def make():
+            for folder in folders:
+                os.makedirs(folder, exist_ok=True)
+            for name in names:
+                Path(name).write_text(f"{name}\n" * 120)
+
+        self.enter(f"tree-{count}", make)
+        here = os.getcwd()
+        return {f"{here}/{name}" for name in names}
+
+    def large_file(self, mebibytes):
+        """Goes to a folder that holds the file `large`."""
+
+        def make():
+            block = os.urandom(1 << 20)
+            with open("large", "wb") as file:
+                file.writelines(block for _ in range(mebibytes))
+
+        self.enter(f"large-{mebibytes}", make)
+
+    def inspect(self, task):
+        return json.loads(subprocess.check_output([self.sidelight, "inspect", task, "--format", "json"]))
+
+    def in_turn(self, contenders, rounds=None):
+        """Times each contender once a round. The order rotates, so that none always follows the same one."""
+        names = list(contenders)
+        times = {name: [] for name in names}
+        # The first is the yardstick, and this warms the cache.
+        contenders[names[0]]()
+        for number in range(rounds or self.rounds):
+            for name in names[number % len(names) :] + names[: number % len(names)]:
+                times[name].append(contenders[name]())
+        return times
+
+    def heading(self, case, title):
+        self.case, self.title = case, title
+        print(f"\n{title}", flush=True)
+
+    def row(self, name, figure, target=None, met=None):
+        if target and not met:
+            self.missed.append(f"{self.title} ({name})")
+        print(f"  {name:22}{figure}" + (f"  [{'met' if met else 'MISSED'}: {target}]" if target else ""), flush=True)
+
+    def compare(self, times, most=None, ahead_of=(), notes=None):
+        """Prints each contender's time, and its ratio to the first. The targets are for the one named `sidelight`."""
+        base = next(iter(times))
+        ratios = {name: [a / b for a, b in zip(seconds, times[base], strict=True)] for name, seconds in times.items()}
+        medians = {name: statistics.median(values) for name, values in ratios.items()}
+        for name, seconds in times.items():
+            figure = f"{statistics.median(seconds) * 1000:9.1f} ms"
+            figure += "" if name == base else f"  {spread(ratios[name], 'x')}"
+            figure += self.growth(name, statistics.median(seconds)) + (notes or {}).get(name, "")
+            if name == "sidelight" and most and self.scale == 1:
+                target = f"at most {most:.2f}x" + "".join(f", ahead of {peer}" for peer in ahead_of)
+                met = medians[name] <= most and all(medians[name] < medians[peer] for peer in ahead_of)
+                self.row(name, figure, target, met)
+            else:
+                self.row(name, figure)
+
+    def growth(self, name, figure):
+        self.figures[self.case, name] = figure
+        before = self.smaller and self.smaller.figures.get((self.case, name))
+        return f"  grew {figure / before:.1f}x" if before else ""
