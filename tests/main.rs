@@ -28,6 +28,7 @@ mod openprose;
 mod ranges;
 #[cfg(fanotify)]
 mod real_work;
+mod scale;
 mod scenario;
 #[cfg(fanotify)]
 mod sudo;

@@ -11,7 +11,7 @@ use crate::Invalid;
 /// The SHA-256 of a file's bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Digest([u8; 32]);
+pub struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
     /// The digest of `bytes`.
@@ -21,7 +21,8 @@ impl Digest {
 
     /// The 64 hex digits, as `sha256sum` prints them.
     pub fn hex(&self) -> String {
-        self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|n| char::from_digit(n.into(), 16)).collect()
+        let digits = self.0.map(|byte| [byte >> 4, byte & 15].map(|n| b"0123456789abcdef"[usize::from(n)]));
+        String::from_utf8_lossy(digits.as_flattened()).into_owned()
     }
 }
 

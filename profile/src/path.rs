@@ -32,14 +32,18 @@ pub(crate) fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
 }
 
+pub(crate) fn from_bytes(bytes: Vec<u8>) -> PathBuf {
+    #[cfg(unix)]
+    let name: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(bytes);
+    #[cfg(not(unix))]
+    let name = String::from_utf8_lossy(&bytes).into_owned();
+    name.into()
+}
+
 impl StoredPath {
     pub(crate) fn from_base64(encoded: &str) -> Result<Self, Invalid> {
         let bytes = BASE64_STANDARD.decode(encoded).map_err(|e| Invalid(format!("path_base64 is not base64: {e}")))?;
-        #[cfg(unix)]
-        let name: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(bytes);
-        #[cfg(not(unix))]
-        let name = String::from_utf8_lossy(&bytes).into_owned();
-        Ok(Self(name.into()))
+        Ok(Self(from_bytes(bytes)))
     }
 
     /// This path taken from `base`, with `.` and `..` worked out from the text alone.

@@ -1,6 +1,6 @@
 //! The records that are written once: the task, its handoffs, arrivals and returns, and its children.
 
-use std::path::Path;
+use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use derive_new::new;
@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
+pub use crate::manifest::Manifest;
 use crate::{
     Digest, Invalid, PROFILE, StoredPath, TaskId, limits,
     vocabulary::{Attribution, Delivery, Kind, Role, Timing, TimingBasis},
@@ -160,8 +161,14 @@ pub struct Handoff {
 
 impl Handoff {
     /// Every file that it supplies: the named ones, then the members of its folders.
-    pub fn files(&self) -> impl Iterator<Item = &Sealed> {
-        self.items.iter().map(|item| &item.file).chain(self.folders.iter().flat_map(|folder| &folder.manifest))
+    pub fn files(&self) -> impl Iterator<Item = Cow<'_, Sealed>> {
+        let members = self.folders.iter().flat_map(|folder| folder.manifest.iter()).map(Cow::Owned);
+        self.items.iter().map(|item| Cow::Borrowed(&item.file)).chain(members)
+    }
+
+    /// How many those are.
+    pub fn file_count(&self) -> usize {
+        self.items.len() + self.folders.iter().map(|folder| folder.manifest.len()).sum::<usize>()
     }
 }
 
@@ -311,7 +318,7 @@ pub struct Folder {
     /// What lies in it and was not supplied. A folder here stands for all that is under it.
     pub exclusions: Vec<Exclusion>,
     /// The files supplied.
-    pub manifest: Vec<Sealed>,
+    pub manifest: Manifest,
 }
 
 /// Something in a supplied folder that was left out.
@@ -498,14 +505,4 @@ pub struct Child {
     pub envelope: Envelope,
     /// The other task, which is also the name of this file.
     pub child: TaskId,
-}
-
-impl Launch {
-    /// Whether `path` is an instruction file by its name.
-    pub(crate) fn names_instructions(&self, path: &Path) -> bool {
-        self.instruction_names.iter().any(|name| match name.strip_suffix('/') {
-            Some(folder) => path.ancestors().skip(1).any(|parent| parent.ends_with(folder)),
-            None => path.ends_with(name),
-        })
-    }
 }

@@ -11,7 +11,7 @@ use sidelight_profile::{
     event::{Event, Gap, Line, Mark, Open, PathGap, Place},
     folder::{Records, TaskFolder},
     inspect::{Inspection, inspect},
-    record::{Arrival, Envelope, Handoff, Item, Observation, Outcome, Return, Sealed, Task},
+    record::{Arrival, Envelope, Handoff, Item, Manifest, Observation, Outcome, Return, Sealed, Task},
     report::Report,
     vocabulary::*,
 };
@@ -190,5 +190,25 @@ proptest! {
         if let Ok(report) = Report::parse(text.as_bytes()) {
             prop_assert_eq!(Report::parse(&serde_json::to_vec(&report).unwrap()), Ok(report));
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_manifest_gives_back_the_files_that_it_was_given(
+        parts in vec((vec(select(&b"/a.\xff"[..]), 0..6), any::<(u64, u64, bool, Option<String>)>(), select(Delivery::ALL)), 0..9),
+    ) {
+        let files = Vec::from_iter(parts.into_iter().map(|(path, (size, lines, linked, stamp), delivery)| {
+            let mut file = Sealed::new(OsString::from_vec(path.clone()).into(), Digest::of(&path), size, lines);
+            (file.linked, file.stamp, file.delivery) = (linked, stamp, delivery);
+            file
+        }));
+        let mut manifest = Manifest::default();
+        files.iter().for_each(|file| manifest.push(file));
+        let json = serde_json::to_string(&manifest).unwrap();
+        prop_assert_eq!(&json, &serde_json::to_string(&files).unwrap());
+        prop_assert_eq!(Vec::from_iter(serde_json::from_str::<Manifest>(&json).unwrap().iter()), files);
     }
 }

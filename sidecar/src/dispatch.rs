@@ -139,7 +139,8 @@ pub fn end_stream(folder: &TaskFolder, run: u32, handoffs: &[Handoff], gap: Opti
     for event in gap.map(Event::Gap).into_iter().chain(checks).chain([Event::End]) {
         stream.push(&now(event));
     }
-    Ok(stream.sync()?)
+    // The return makes it durable.
+    Ok(stream.flush()?)
 }
 
 pub fn record_return(writer: &Writer, id: &TaskId, run: u32, outcome: Outcome) -> Result<()> {

@@ -30,13 +30,14 @@ pub fn sibling(folder: &TaskFolder, id: &TaskId) -> TaskFolder {
     TaskFolder::at(folder.path().join("..").join(id.as_str()))
 }
 
-fn inspection(folder: &TaskFolder) -> Result<Inspection> {
-    Ok(inspect(&folder.read()?))
-}
-
 impl Family {
     /// A child's folder is looked for beside its parent's.
     pub fn read(folder: &TaskFolder) -> Result<Self> {
+        Self::gather(folder, |folder| Ok(inspect(&folder.read()?)))
+    }
+
+    /// The same, with the inspections that `inspection` makes. It is asked for the head's first.
+    pub fn gather(folder: &TaskFolder, mut inspection: impl FnMut(&TaskFolder) -> Result<Inspection>) -> Result<Self> {
         let (head, mut descendants) = (inspection(folder)?, Vec::new());
         let below =
             |parent: &Inspection, depth| parent.children.iter().rev().map(|id| (id.clone(), depth)).collect::<Vec<_>>();

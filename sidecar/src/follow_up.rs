@@ -47,7 +47,7 @@ pub fn record(store: &Store, handoff: &mut Handoff, observer: Option<&mut Client
     let mark = |source| dispatch::append(&folder, handoff.run, source, Event::Handoff(Mark::new(handoff.number)));
     // Only a run with hooks has this stream, and it ends before the return.
     if folder
-        .stream(handoff.run, TOOLS)
+        .stream(handoff.run, TOOLS, 0)
         .is_ok_and(|tools| tools.lines.last().is_none_or(|last| last.event != Event::End))
     {
         drop(mark(TOOLS));

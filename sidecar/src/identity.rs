@@ -1,5 +1,7 @@
 //! Whose rights the program acts with. Under sudo that is the caller, except for the few steps that need root.
 
+#[cfg(fanotify)]
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{env, ffi::OsStr};
 
 use anyhow::{Context, Result};
@@ -73,13 +75,20 @@ impl Identity {
         let root = Uid::from_raw(0);
         nix::unistd::setresuid(root, root, root)?;
         nix::unistd::setfsuid(caller.uid);
+        OPENS_AS_CALLER.store(true, Relaxed);
         Ok(())
     }
 }
 
+#[cfg(fanotify)]
+static OPENS_AS_CALLER: AtomicBool = AtomicBool::new(false);
+
 /// In the observer: runs `work` on this thread with root's rights over files.
 #[cfg(fanotify)]
 pub fn with_root_files<T>(work: impl FnOnce() -> T) -> T {
+    if !OPENS_AS_CALLER.load(Relaxed) {
+        return work();
+    }
     let before = nix::unistd::setfsuid(geteuid());
     let result = work();
     nix::unistd::setfsuid(before);

@@ -1,5 +1,7 @@
 //! One task's folder on disk: its layout, and reading and writing it.
 
+mod head;
+mod opens;
 mod read;
 mod stream;
 mod validate;

@@ -1,16 +1,27 @@
 //! Reads a task's records, and checks the digests that link them.
 
-use std::{io::Read, path::Path};
+use std::{
+    cell::LazyCell,
+    io::{BufReader, Read},
+    path::Path,
+};
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{ARRIVALS, CHILDREN, Error, HANDOFFS, REPORTS, RETURNS, Stream, TASK, TaskFolder, failed, open_regular};
+use super::{
+    ARRIVALS, CHILDREN, Error, HANDOFFS, REPORTS, RETURNS, Stream, TASK, TaskFolder, failed, head, open_regular,
+    opens::Notable,
+};
 use crate::{
     Digest, Invalid, PROFILE, TaskId, limits,
     record::{Arrival, Handoff, Link, Return, Task},
     report::Report,
     text::quote,
 };
+
+const LARGE_RECORD: u64 = 32 << 20;
+/// How many lines of a stream a brief reading takes whole.
+const BRIEF_LINES: usize = 2000;
 
 /// Everything in a task's folder.
 #[derive(Debug, Clone)]
@@ -71,9 +82,13 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], profile: impl Fn(&T) -> &
         Ok(record) => Some(profile(record).to_owned()),
         Err(_) => serde_json::from_slice(bytes).ok().map(|version: Version| version.profile),
     };
-    match version.filter(|version| version != PROFILE) {
-        Some(other) => Err(serde::de::Error::custom(format!("its profile is {}, not {PROFILE}", quote(&other)))),
-        None => parsed,
+    version.as_deref().map_or(Ok(()), check_version).and(parsed)
+}
+
+fn check_version(profile: &str) -> serde_json::Result<()> {
+    match profile {
+        PROFILE => Ok(()),
+        other => Err(serde::de::Error::custom(format!("its profile is {}, not {PROFILE}", quote(other)))),
     }
 }
 
@@ -95,6 +110,14 @@ impl TaskFolder {
 
     fn one<T: DeserializeOwned>(&self, kind: &str, number: u32, profile: fn(&T) -> &str) -> Result<T, Error> {
         let path = self.numbered(kind, number);
+        let size = path.metadata().map_or(0, |file| file.len());
+        // Parsing from the file is slower, and spares the memory. A fault is met again below, and named there.
+        if (LARGE_RECORD..=limits::RECORD_BYTES as u64).contains(&size)
+            && let Ok(record) = serde_json::from_reader(BufReader::new(open_regular(&path)?))
+            && profile(&record) == PROFILE
+        {
+            return Ok(record);
+        }
         parse(&bytes(&path, limits::RECORD_BYTES)?, profile).map_err(malformed(&path))
     }
 
@@ -128,26 +151,40 @@ impl TaskFolder {
             run: u32,
         }
         let latest = self.numbers(HANDOFFS)?.pop().unwrap_or(1);
-        let run = self.one(HANDOFFS, latest, |handoff: &InRun| &handoff.profile)?.run;
+        let path = self.numbered(HANDOFFS, latest);
+        let InRun { profile, run } = head::read(&path, &["profile", "run"])?;
+        check_version(&profile).map_err(malformed(&path))?;
         let returned = self.numbered(RETURNS, run).exists();
         Ok((run, returned.then(|| self.one(RETURNS, run, |end: &Return| &end.envelope.profile)).transpose()?))
     }
 
     /// Reads the whole task. Damage that leaves it readable is kept for the inspector to name.
     pub fn read(&self) -> Result<Records, Error> {
+        self.read_steadily(usize::MAX)
+    }
+
+    /// Reads the task with its time and memory bounded by what was supplied and reported, however much was opened.
+    ///
+    /// Far into a stream it passes over opens that could only give a note. If any are [`Stream::passed_over`], the
+    /// inspection lacks their notes and rows, and that stream's digest has not been checked.
+    pub fn read_briefly(&self) -> Result<Records, Error> {
+        self.read_steadily(BRIEF_LINES)
+    }
+
+    fn read_steadily(&self, whole_lines: usize) -> Result<Records, Error> {
         // A running task can grow between two listings. That must not look like a missing link.
         let listing = || Ok::<_, Error>([self.numbers(HANDOFFS)?, self.numbers(ARRIVALS)?, self.numbers(RETURNS)?]);
         let mut listed = listing()?;
         loop {
             let again = listing()?;
             if again == listed {
-                return self.read_listed(&listed);
+                return self.read_listed(&listed, whole_lines);
             }
             listed = again;
         }
     }
 
-    fn read_listed(&self, [handoffs, arrivals, returns]: &[Vec<u32>; 3]) -> Result<Records, Error> {
+    fn read_listed(&self, [handoffs, arrivals, returns]: &[Vec<u32>; 3], whole_lines: usize) -> Result<Records, Error> {
         let (task, root) = self.task_and_digest()?;
         let mut chain = Chain { folder: self, links: Vec::new(), altered: Vec::new() };
         let handoffs = chain.read(HANDOFFS, handoffs, |h: &Handoff| (&h.envelope.profile, &h.link))?;
@@ -165,11 +202,13 @@ impl TaskFolder {
             altered.push(format!("{REPORTS}/{:03}.json is not the report that arrived", report.arrival.number));
         }
 
+        let notable = LazyCell::new(|| Notable::new(&task, &handoffs, &reports));
+        let is_dull = |line, path: &str| line >= whole_lines && !notable.includes(path);
         let mut streams: Vec<Stream> = Vec::new();
         for (run, source) in self.streams()? {
             let seal = returns.iter().filter(|r| r.run == run).flat_map(|r| &r.streams).find(|s| s.source == source);
             if handoffs.iter().any(|handoff| handoff.run == run) {
-                let mut stream = Stream::read(&self.stream_path(run, &source), run, source, seal)?;
+                let mut stream = Stream::read(&self.stream_path(run, &source), run, source, seal, is_dull)?;
                 if seal.is_none() && returns.iter().any(|end| end.run == run) {
                     stream.damage = Some("is not among the streams that the return recorded".into());
                 }

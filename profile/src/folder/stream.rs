@@ -4,10 +4,11 @@ use std::{
     fs::{File, OpenOptions},
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    thread,
 };
 
 use super::{
-    Error, TaskFolder, failed, open_regular,
+    Error, TaskFolder, failed, open_regular, opens,
     read::{malformed, parse},
 };
 use crate::{
@@ -27,6 +28,8 @@ pub struct Stream {
     pub attribution: Option<Attribution>,
     /// Its whole lines after the first.
     pub lines: Vec<Line>,
+    /// How many opens were left out of `lines`, at the reader's wish.
+    pub passed_over: usize,
     /// Whether its last line is the terminator.
     pub(crate) finished: bool,
     /// How it differs from what was written, in words.
@@ -34,8 +37,17 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(super) fn read(path: &Path, run: u32, source: String, seal: Option<&StreamSeal>) -> Result<Self, Error> {
-        let mut stream = Self { run, source, attribution: None, lines: Vec::new(), finished: false, damage: None };
+    /// `pass_over` is asked about plain opens, by their place among the events and their path. A stream that is read
+    /// only in part is not checked against its seal.
+    pub(super) fn read(
+        path: &Path,
+        run: u32,
+        source: String,
+        seal: Option<&StreamSeal>,
+        pass_over: impl Fn(usize, &str) -> bool,
+    ) -> Result<Self, Error> {
+        let (lines, passed_over) = (Vec::new(), 0);
+        let mut stream = Self { run, source, attribution: None, lines, passed_over, finished: false, damage: None };
         let file = open_regular(path)?;
         let size = file.metadata().map_err(failed("read", path))?.len();
         let sealed_size = seal.map_or(size, |seal| seal.size);
@@ -45,7 +57,9 @@ impl Stream {
             line.clear();
             let mut bounded = reader.by_ref().take(limits::LINE_BYTES as u64 + 1);
             bounded.read_until(b'\n', &mut line).map_err(failed("read", path))?;
-            hasher.update(&line);
+            if seal.is_some() && stream.passed_over == 0 {
+                hasher.update(&line);
+            }
             if line.len() > limits::LINE_BYTES {
                 let limit = limits::LINE_BYTES >> 20;
                 stream.damage = Some(format!("has a line longer than the limit of {limit} MiB: line {number}"));
@@ -54,6 +68,12 @@ impl Stream {
             if !line.ends_with(b"\n") {
                 stream.finished &= line.is_empty();
                 break;
+            }
+            if number > 1
+                && opens::path(&line).is_some_and(|path| pass_over(stream.lines.len() + stream.passed_over, path))
+            {
+                (stream.passed_over, stream.finished) = (stream.passed_over + 1, false);
+                continue;
             }
             match stream.take(&line, number) {
                 Ok(()) => {}
@@ -65,7 +85,7 @@ impl Stream {
         }
         // A recorder that was given up for dead may have written on. Past a terminator nothing may follow.
         let changed = |seal: &StreamSeal| seal.digest != hasher.finish() || (stream.finished && size != seal.size);
-        if seal.is_some_and(changed) {
+        if stream.passed_over == 0 && seal.is_some_and(changed) {
             stream.damage.get_or_insert_with(|| "does not have the digest that the return recorded for it".into());
         }
         Ok(stream)
@@ -77,7 +97,7 @@ impl Stream {
             return Ok(());
         }
         self.finished = false;
-        let line: Line = serde_json::from_slice(line)?;
+        let line = opens::parse(line).map_or_else(|| serde_json::from_slice(line), Ok)?;
         self.finished = line.event == Event::End;
         self.lines.push(line);
         Ok(())
@@ -107,12 +127,10 @@ impl TaskFolder {
         }
         Ok(StreamWriter { file, path, pending: Vec::new(), failure: None })
     }
-}
 
-impl TaskFolder {
-    /// The whole lines of a stream that may still be growing, without its first.
-    pub fn stream(&self, run: u32, source: &str) -> Result<Stream, Error> {
-        Stream::read(&self.stream_path(run, source), run, source.to_owned(), None)
+    /// Reads a stream that may still be growing. Opens among its first `known` events may be passed over.
+    pub fn stream(&self, run: u32, source: &str, known: usize) -> Result<Stream, Error> {
+        Stream::read(&self.stream_path(run, source), run, source.to_owned(), None, |event, _| event < known)
     }
 }
 
@@ -167,4 +185,16 @@ pub(super) fn measure(path: &Path) -> Result<(u64, Digest), Error> {
         size += length as u64;
         reader.consume(length);
     }
+}
+
+/// The same for a stream, which is durable afterwards. A long one is hashed while the disk works.
+pub(super) fn settle(path: &Path) -> Result<(u64, Digest), Error> {
+    let file = OpenOptions::new().append(true).open(path).map_err(failed("open", path))?;
+    let is_long = file.metadata().is_ok_and(|stream| stream.len() > 1 << 20);
+    thread::scope(|scope| {
+        let helper = is_long.then(|| thread::Builder::new().spawn_scoped(scope, || file.sync_data()).ok()).flatten();
+        let measured = measure(path);
+        let synced = helper.and_then(|helper| helper.join().ok()).unwrap_or_else(|| file.sync_data());
+        synced.map_err(failed("write", path)).and(measured)
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, BufReader, BufWriter, Write},
+    io::{self, BufWriter, Write},
     path::Path,
     thread,
     time::{Duration, Instant},
@@ -12,9 +12,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder, failed, open_regular,
-    read::malformed,
-    stream::{encode, measure},
+    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder, failed, head,
+    stream::{encode, measure, settle},
 };
 use crate::{
     Digest,
@@ -125,7 +124,7 @@ impl Writer {
         for kind in [HANDOFFS, ARRIVALS, RETURNS] {
             let Some(number) = self.folder.numbers(kind)?.pop() else { continue };
             let path = self.folder.numbered(kind, number);
-            let link: Link = serde_json::from_reader(BufReader::new(open_regular(&path)?)).map_err(malformed(&path))?;
+            let link: Link = head::read(&path, &["sequence", "previous"])?;
             last = last.max((link.sequence, path));
         }
         Ok(Link { sequence: last.0.saturating_add(1), previous: measure(&last.1)?.1 })
@@ -159,13 +158,13 @@ impl Writer {
         self.folder.put_record(&self.folder.numbered(ARRIVALS, arrival.number), arrival)
     }
 
-    /// Stores a return, with the run's last report and the digests of its streams.
+    /// Stores a return, with the run's last report and the digests of its streams, which it makes durable first.
     pub fn add_return(&self, end: &mut Return) -> Result<(), Error> {
         end.link = self.link()?;
         end.report = self.folder.last_report(end.run)?;
         end.streams.clear();
         for (run, source) in self.folder.streams()?.into_iter().filter(|(run, _)| *run == end.run) {
-            let (size, digest) = measure(&self.folder.stream_path(run, &source))?;
+            let (size, digest) = settle(&self.folder.stream_path(run, &source))?;
             end.streams.push(StreamSeal { source, size, digest });
         }
         date(&mut end.envelope, "return");

@@ -95,7 +95,7 @@ fn event(stream: &Stream, Line { event, at }: &Line) -> Option<String> {
 pub fn entries(records: &Records) -> Vec<Entry> {
     let mut all = Vec::new();
     for h in &records.handoffs {
-        let values = [json!(h.number), json!(h.kind), json!(h.timing), json!(h.files().count())];
+        let values = [json!(h.number), json!(h.kind), json!(h.timing), json!(h.file_count())];
         all.push(HANDOFF.entry(h.number, h.envelope.recorded_at, values));
     }
     for stream in &records.streams {

@@ -1,10 +1,8 @@
 //! The observed record, by file: what one stream shows, and what its silence is worth.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-};
+use std::{cell::LazyCell, path::Path};
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{Observed, Telemetry, lines, supply::Supply};
@@ -87,6 +85,8 @@ impl<'a> Evidence<'a> {
             return evidence;
         };
         (evidence.source, evidence.attribution) = (&stream.source, stream.attribution);
+        // A table that grows hashes every path again.
+        evidence.files.reserve(stream.lines.len());
         let mut started = false;
         for line in &stream.lines {
             match &line.event {
@@ -232,12 +232,18 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    pub fn access(&self, path: &Path, watch: Watch) -> Access {
-        let opens = self.seen(path).map_or(&[][..], |seen| &seen.opens);
-        match (opens, watch) {
-            _ if self.seen(path).is_some_and(|seen| seen.loaded || !seen.returned.is_empty()) => Access::Opened,
-            ([], Watch::Unbroken) => Access::NotOpened,
-            ([], Watch::Broken(_)) => Access::Unknown,
+    pub fn access(&self, path: &Path, watch: Watch<'a>) -> Access {
+        self.access_by(self.seen(path), || watch)
+    }
+
+    fn access_by(&self, seen: Option<&Seen>, watch: impl FnOnce() -> Watch<'a>) -> Access {
+        let opens = seen.map_or(&[][..], |seen| &seen.opens);
+        match opens {
+            _ if seen.is_some_and(|seen| seen.loaded || !seen.returned.is_empty()) => Access::Opened,
+            [] => match watch() {
+                Watch::Unbroken => Access::NotOpened,
+                Watch::Broken(_) => Access::Unknown,
+            },
             _ if self.attributed() || opens.iter().any(|open| open.inherited) => Access::Opened,
             _ => Access::OpenedUnattributed,
         }
@@ -249,20 +255,24 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn observed(&self, run: u32, path: &Path, supplies: &[Supply], linked: Option<bool>) -> Observed {
-        let (seen, watch) = (self.seen(path), self.watch(path, supplies, linked));
-        let access = self.access(path, watch);
+        // Most files of a large task were opened, and then the watch need not be worked out.
+        let (seen, watch) = (self.seen(path), LazyCell::new(|| self.watch(path, supplies, linked)));
+        let access = self.access_by(seen, || *watch);
         let lines = (self.source == TOOLS).then(|| lines::returned(&[self], path, supplies.iter()));
         Observed {
             run,
             source: self.source.to_owned(),
             access,
-            reason: match (access, watch) {
+            reason: match (access == Access::Unknown).then(|| *watch) {
                 _ if lines.is_some() => lines.as_ref().and_then(|lines| Some((*lines.as_ref().err()?).to_owned())),
-                (Access::Unknown, Watch::Broken(reason)) => Some(reason.to_owned()),
+                Some(Watch::Broken(reason)) => Some(reason.to_owned()),
                 _ => None,
             },
             programs: seen.map(Seen::programs).unwrap_or_default(),
-            byte_ranges: self.byte_ranges(path, watch).map(<[_]>::to_vec),
+            byte_ranges: seen
+                .and_then(|seen| seen.byte_ranges)
+                .and_then(|_| self.byte_ranges(path, *watch))
+                .map(<[_]>::to_vec),
             lines: lines.and_then(Result::ok).map(|returned| returned.inclusive()),
             hash_checks: seen.iter().flat_map(|seen| seen.hash_checks.iter().copied().cloned()).collect(),
             written: seen.is_some_and(|seen| seen.written),

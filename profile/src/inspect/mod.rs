@@ -9,10 +9,11 @@ mod ranges;
 mod reports;
 mod supply;
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use claims::Judged;
 use coverage::Evidence;
+use foldhash::HashMap;
 pub use output::*;
 pub use ranges::merge as merge_ranges;
 use reports::Claims;
@@ -22,12 +23,14 @@ use crate::{
     PROFILE,
     event::{KERNEL, TOOLS},
     folder::Records,
+    instruction_names::InstructionNames,
     record::{Launch, Return},
 };
 
 /// Compares a task's records.
 pub fn inspect(records: &Records) -> Inspection {
-    let case = Case::new(records);
+    let members = Supplies::unpack(&records.handoffs);
+    let case = Case::new(records, Supplies::new(&records.handoffs, &members));
     let judged = claims::judge_all(&case);
     Inspection {
         profile: PROFILE,
@@ -57,13 +60,14 @@ struct Run<'a> {
     number: u32,
     worker: u32,
     launch: Option<&'a Launch>,
+    instructions: InstructionNames<'a>,
     end: Option<&'a Return>,
     kernel: Evidence<'a>,
     others: Vec<Evidence<'a>>,
 }
 
 impl<'a> Case<'a> {
-    fn new(records: &'a Records) -> Self {
+    fn new(records: &'a Records, supplies: Supplies<'a>) -> Self {
         let mut runs: Vec<Run> = Vec::new();
         for handoff in &records.handoffs {
             if runs.iter().any(|run| run.number == handoff.run) {
@@ -75,12 +79,12 @@ impl<'a> Case<'a> {
                 number: handoff.run,
                 worker: handoff.worker,
                 launch: handoff.launch.as_ref(),
+                instructions: InstructionNames::of(&handoff.launch),
                 end: records.returns.iter().find(|end| end.run == handoff.run),
                 kernel: Evidence::new(streams().find(|stream| stream.source == KERNEL), handoff.number),
                 others: others.map(|stream| Evidence::new(Some(stream), handoff.number)).collect(),
             });
         }
-        let supplies = Supplies::new(&records.handoffs);
         let assigned = records.reports.iter().filter(|report| report.is_assigned());
         let reports = assigned.map(|report| Claims::new(records, &supplies, report)).collect();
         Self { records, supplies, runs, reports }
@@ -98,8 +102,8 @@ impl<'a> Case<'a> {
 
     fn files(&self, judged: &[Judged]) -> Vec<FileRow> {
         let mut rows: HashMap<&Path, Vec<&Judged>> = self.supplies.paths().map(|path| (path, Vec::new())).collect();
-        for path in self.runs.iter().flat_map(Run::sources).flat_map(Evidence::paths) {
-            rows.entry(path).or_default();
+        for source in self.runs.iter().flat_map(Run::sources) {
+            rows.extend(source.paths().map(|path| (path, Vec::new())));
         }
         for claim in judged {
             rows.entry(claim.path).or_default().push(claim);

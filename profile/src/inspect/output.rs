@@ -87,7 +87,7 @@ pub struct HandoffRow {
 impl From<&Handoff> for HandoffRow {
     fn from(handoff: &Handoff) -> Self {
         let Handoff { number, kind, timing, timing_basis, permitted, run, .. } = *handoff;
-        let (recorded_at, files) = (handoff.envelope.recorded_at, handoff.files().count());
+        let (recorded_at, files) = (handoff.envelope.recorded_at, handoff.file_count());
         let (reason, message_unavailable) = (handoff.reason.clone(), handoff.message_unavailable.clone());
         Self {
             number,

@@ -1,6 +1,8 @@
 //! The supplied record, by file.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::Supplied;
 use crate::{
@@ -50,16 +52,23 @@ pub(super) struct Supplies<'a> {
 }
 
 impl<'a> Supplies<'a> {
-    pub fn new(handoffs: &'a [Handoff]) -> Self {
-        let mut by_path: HashMap<&Path, Vec<Supply>> = HashMap::new();
-        let mut by_given = HashMap::new();
+    /// The members of each folder of each handoff, for `new` to point into.
+    pub fn unpack(handoffs: &[Handoff]) -> Vec<Vec<Sealed>> {
+        handoffs.iter().flat_map(|handoff| &handoff.folders).map(|folder| folder.manifest.iter().collect()).collect()
+    }
+
+    pub fn new(handoffs: &'a [Handoff], unpacked: &'a [Vec<Sealed>]) -> Self {
+        let most = handoffs.iter().map(Handoff::file_count).max().unwrap_or(0);
+        let mut by_path: HashMap<&Path, Vec<Supply>> = HashMap::with_capacity(most);
+        let (mut by_given, mut unpacked) = (HashMap::new(), unpacked.iter());
         for handoff in handoffs {
             for item in &handoff.items {
                 let supply = Supply { handoff, file: &item.file, item: Some(item), carried: item.carried };
                 by_path.entry(&item.file.path).or_default().push(supply);
                 by_given.extend(item.given.as_deref().map(|given| (given, &*item.file.path)));
             }
-            for (folder, file) in handoff.folders.iter().flat_map(|f| f.manifest.iter().map(move |file| (f, file))) {
+            let folders = handoff.folders.iter().zip(&mut unpacked);
+            for (folder, file) in folders.flat_map(|(folder, files)| files.iter().map(move |file| (folder, file))) {
                 let supplies = by_path.entry(&file.path).or_insert_with(|| Vec::with_capacity(1));
                 if supplies.last().is_none_or(|last| last.handoff.number != handoff.number) {
                     supplies.push(Supply { handoff, file, item: None, carried: folder.carried });

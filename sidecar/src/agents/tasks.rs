@@ -62,7 +62,9 @@ impl Session<'_> {
         for handoff in self.folder(agent).handoffs()? {
             let items = handoff.items.iter().filter(|item| item.quoted);
             let inline = handoff.files().filter(|file| file.delivery != sidelight_profile::vocabulary::Delivery::Path);
-            knowledge.paths.extend(items.map(|item| &item.file).chain(inline).map(|file| file.path.clone()));
+            knowledge
+                .paths
+                .extend(items.map(|item| item.file.path.clone()).chain(inline.map(|file| file.path.clone())));
         }
         Ok(knowledge)
     }

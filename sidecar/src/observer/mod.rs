@@ -222,7 +222,7 @@ impl Observer<'_> {
 
     fn hash_verify(&self, path: &StoredPath, reply: Sender<Reply>) -> Result<()> {
         let first = std::slice::from_ref(self.brief.handoff);
-        let sealed = recheck::find(&self.follow_ups, path).or_else(|_| recheck::find(first, path))?.clone();
+        let sealed = recheck::find(&self.follow_ups, path).or_else(|_| recheck::find(first, path))?;
         self.mailbox.work(move || Job::Record(recheck::on_request(&sealed), reply)).context("cannot start hashing")
     }
 

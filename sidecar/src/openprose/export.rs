@@ -59,7 +59,7 @@ fn handoff(handoff: &Handoff, records: &Records, inspection: &Inspection) -> Val
         "dispatched_at": handoff.envelope.recorded_at,
         "task_identity": inspection.task,
         "instructions": handoff.message,
-        "supplied_inputs": handoff.files().map(input).collect::<Vec<_>>(),
+        "supplied_inputs": handoff.files().map(|file| input(&file)).collect::<Vec<_>>(),
         "permitted_followup": records.task.permits_follow_up,
     })
 }

@@ -13,17 +13,20 @@ use std::{
     io::{self, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail};
 pub use order::{Order, Wanted, Why};
 use progress::Progress;
 use serde::{Deserialize, Serialize};
 use sidelight_profile::{
     StoredPath, limits,
-    record::{Exclusion, Folder, Handoff, Item, Sealed},
+    record::{Exclusion, Folder, Handoff, Item, Manifest, Sealed},
     vocabulary::{Delivery, Role},
 };
+
+use walk::Walk;
 
 use crate::{files, parallel};
 
@@ -37,6 +40,14 @@ pub struct Supply {
 
 /// A file supplied by name: its real path, and the path that was given if that differs.
 type Named<'a> = (PathBuf, &'a Wanted, Option<PathBuf>);
+
+/// What a wanted path leads to, by real paths.
+enum Found {
+    File(PathBuf),
+    /// The files in a folder of instructions, each of which is supplied by name.
+    Files(Vec<PathBuf>),
+    Folder(PathBuf),
+}
 
 /// How many lines start within the first `limit` bytes, if that cuts the text short.
 fn lines_within(bytes: &[u8], limit: u64) -> Option<u64> {
@@ -66,9 +77,9 @@ impl Supply {
 
     /// Whether another process, which may have other mounts, sealed the files that this one sees.
     pub fn is_as_seen_from_here(&self) -> bool {
-        let samples = self.folders.iter().filter_map(|folder| folder.manifest.first());
+        let samples = self.folders.iter().filter_map(|folder| folder.manifest.get(0));
         let same = |file: &Sealed| fs::metadata(&*file.path).is_ok_and(|now| files::settled_stamp(&now) == file.stamp);
-        self.items.iter().map(|item| &item.file).chain(samples).all(same)
+        self.items.iter().all(|item| same(&item.file)) && samples.into_iter().all(|file| same(&file))
     }
 
     pub fn into_handoff(self, handoff: &mut Handoff) {
@@ -80,23 +91,21 @@ impl Order {
     pub fn seal(&self) -> Result<Supply> {
         let mut supply = Supply::default();
         let mut named: Vec<Named> = Vec::new();
-        let mut folders: Vec<(PathBuf, &Wanted, walk::Listing)> = Vec::new();
+        let mut folders: Vec<(PathBuf, &Wanted)> = Vec::new();
         for wanted in &self.wanted {
             match self.find(wanted) {
                 Err(e) => supply.do_without(wanted, e)?,
-                Ok((real, None)) => {
+                Ok(Found::File(real)) => {
                     let given = Some(wanted.path.lexical(&self.base)).filter(|given| *given != real);
                     named.push((real, wanted, given));
                 }
-                Ok((_, Some(listing))) if wanted.role == Role::Instructions => {
-                    named.extend(listing.files.into_iter().map(|path| (path, wanted, None)));
-                }
-                Ok((real, Some(listing))) => folders.push((real, wanted, listing)),
+                Ok(Found::Files(files)) => named.extend(files.into_iter().map(|path| (path, wanted, None))),
+                Ok(Found::Folder(real)) => folders.push((real, wanted)),
             }
         }
         // One file or folder named twice is supplied once, and inline if either naming says so.
         named.sort_by_key(|(_, wanted, _)| (wanted.why, !wanted.inline));
-        folders.sort_by_key(|(_, wanted, _)| (wanted.why, !wanted.inline));
+        folders.sort_by_key(|(_, wanted)| (wanted.why, !wanted.inline));
         let mut seen = HashSet::new();
         named.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
         // A message that mentions an instruction file does not make an input of it.
@@ -104,7 +113,7 @@ impl Order {
             wanted.why != Why::InMessage
                 || [Role::Contract, Role::Instructions].iter().all(|role| !seen.contains(&(real.clone(), *role)))
         });
-        folders.retain(|(real, wanted, _)| seen.insert((real.clone(), wanted.role)));
+        folders.retain(|(real, wanted)| seen.insert((real.clone(), wanted.role)));
 
         let progress = Progress::new();
         let (texts, inputs): (Vec<_>, Vec<_>) =
@@ -113,8 +122,11 @@ impl Order {
         self.add_items(&texts, &progress, &mut supply)?;
         self.add_items(&inputs, &progress, &mut supply)?;
         supply.items.sort_by_key(|item| item.role);
-        for (real, wanted, listing) in folders {
-            supply.folders.push(self.folder(real, wanted, listing, &progress)?);
+        for (real, wanted) in folders {
+            match self.folder(&real, wanted, &progress) {
+                Ok(folder) => supply.folders.push(folder),
+                Err(e) => supply.do_without(wanted, e)?,
+            }
         }
         Ok(supply)
     }
@@ -146,38 +158,43 @@ impl Order {
         Ok(())
     }
 
-    /// The real path of what is wanted, and its listing if it is a folder.
-    fn find(&self, wanted: &Wanted) -> Result<(PathBuf, Option<walk::Listing>)> {
+    fn find(&self, wanted: &Wanted) -> Result<Found> {
         let path = self.base.join(&*wanted.path);
         let metadata = fs::metadata(&path)?;
         if !metadata.is_dir() {
             files::require_regular(&metadata)?;
-            return Ok((path.canonicalize()?, None));
+            return Ok(Found::File(path.canonicalize()?));
         }
-        if wanted.role == Role::Contract {
-            bail!("it is a folder, and a contract is one file");
+        match wanted.role {
+            Role::Contract => bail!("it is a folder, and a contract is one file"),
+            Role::Instructions => {
+                Ok(Found::Files(Walk::new(&path.canonicalize()?, &self.store).collect::<Result<_>>()?))
+            }
+            Role::Input => Ok(Found::Folder(path.canonicalize()?)),
         }
-        let real = path.canonicalize()?;
-        let listing = walk::list(&real, &self.store)?;
-        Ok((real, Some(listing)))
     }
 
-    fn folder(&self, real: PathBuf, wanted: &Wanted, listing: walk::Listing, progress: &Progress) -> Result<Folder> {
-        let keep = quoting::worth_keeping(&self.prompts, false);
-        let sealed =
-            parallel::map(&listing.files, |path, buffer| Ok(self.file(path, wanted, keep, buffer, progress)?.0));
-        let mut folder = Folder::new(real.into(), listing.exclusions, Vec::with_capacity(sealed.len()));
-        folder.carried = wanted.is_carried();
-        for (path, sealed) in listing.files.into_iter().zip::<Vec<io::Result<Sealed>>>(sealed) {
-            match sealed {
-                Ok(file) => folder.manifest.push(file),
-                Err(e) if e.kind() == io::ErrorKind::NotFound => {
-                    folder.exclusions.push(Exclusion::new(path.into(), "vanished"));
-                }
-                Err(e) => return Err(e).context(format!("cannot supply {}", path.display())),
+    /// Hashes the files as the walk finds them, so that only the packed manifest grows with the folder.
+    fn folder(&self, real: &Path, wanted: &Wanted, progress: &Progress) -> Result<Folder> {
+        let (keep, mut walk) = (quoting::worth_keeping(&self.prompts, false), Walk::new(real, &self.store));
+        let (mut folder, failure) = (Folder::new(real.into(), Vec::new(), Manifest::default()), OnceLock::new());
+        let seal = |path: Result<PathBuf>, buffer: &mut hash::Buffer| {
+            path.map(|path| {
+                self.file(&path, wanted, keep, buffer, progress).map(|(file, _)| file).map_err(|e| (path, e))
+            })
+        };
+        parallel::each(walk.by_ref().take_while(|_| failure.get().is_none()), seal, |sealed| match sealed {
+            Ok(Ok(file)) => folder.manifest.push(&file),
+            Ok(Err((path, e))) if e.kind() == io::ErrorKind::NotFound => {
+                folder.exclusions.push(Exclusion::new(path.into(), "vanished"));
             }
-        }
-        Ok(folder)
+            Ok(Err((path, e))) => drop(failure.set(anyhow!(e).context(format!("cannot read {}", path.display())))),
+            Err(e) => drop(failure.set(e)),
+        });
+        folder.exclusions.extend(walk.exclusions);
+        folder.exclusions.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        folder.carried = wanted.is_carried();
+        failure.into_inner().map_or(Ok(folder), Err)
     }
 
     /// Seals one file. Its bytes come back too, if it is a text or has no more than `keep`.

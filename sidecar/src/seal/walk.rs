@@ -1,9 +1,10 @@
 //! Lists the files of a supplied folder that its ignore files allow, and what was left out.
 
 use std::{
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
-    rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result};
@@ -14,58 +15,76 @@ use sidelight_profile::record::Exclusion;
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
-#[derive(Default)]
-pub struct Listing {
-    pub files: Vec<PathBuf>,
+/// The rules in force in one folder, outermost first.
+type Rules = Vec<Arc<Gitignore>>;
+
+/// Gives the files in the order of their paths' bytes, and holds only the folders that it is in.
+///
+/// It walks by itself, because the `ignore` crate's walker does not say what it skips, and hangs on a FIFO that is
+/// named like an ignore file.
+pub struct Walk<'a> {
+    store: &'a Path,
+    /// The next comes last. A folder has the rules above it.
+    pending: Vec<(PathBuf, Option<Rules>)>,
     pub exclusions: Vec<Exclusion>,
 }
 
-/// The rules in force in one folder, outermost first.
-type Rules = Vec<Rc<Gitignore>>;
+impl<'a> Walk<'a> {
+    pub fn new(root: &Path, store: &'a Path) -> Self {
+        Self { store, pending: vec![(root.to_owned(), Some(inherited_rules(root)))], exclusions: Vec::new() }
+    }
 
-/// Walks by itself, because the `ignore` crate's walker does not say what it skips, and hangs on a FIFO that is
-/// named like an ignore file.
-pub fn list(root: &Path, store: &Path) -> Result<Listing> {
-    let mut listing = Listing::default();
-    let mut pending = vec![(root.to_owned(), inherited_rules(root))];
-    while let Some((folder, mut rules)) = pending.pop() {
-        let entries = match entries(&folder) {
+    fn enter(&mut self, folder: &Path, mut rules: Rules) -> Result<()> {
+        let mut entries = match entries(folder) {
             Err(e) if e.kind() == io::ErrorKind::NotFound => Vec::new(),
             entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
         };
-        if entries
-            .iter()
-            .any(|(path, _)| path.ends_with(".git") || IGNORE_FILES.iter().any(|name| path.ends_with(name)))
-        {
-            rules.extend(own_rules(&folder));
+        if entries.iter().any(|(name, _)| name == ".git" || IGNORE_FILES.iter().any(|file| name == file)) {
+            rules.extend(own_rules(folder));
         }
-        for (path, kind) in entries {
+        entries.sort_unstable_by(|a, b| as_in_paths(b).cmp(as_in_paths(a)));
+        for (name, kind) in entries {
+            let path = folder.join(&name);
             let verdict = rules.iter().rev().map(|rules| rules.matched(&path, kind.is_dir())).find(|m| !m.is_none());
             let left_out = match kind {
-                _ if VERSION_CONTROL.iter().any(|name| path.file_name() == Some(name.as_ref())) => "version_control",
+                _ if VERSION_CONTROL.iter().any(|system| name == *system) => "version_control",
                 _ if verdict.is_some_and(|verdict| verdict.is_ignore()) => "ignored",
-                _ if kind.is_dir() && path == store => "store",
+                _ if kind.is_dir() && path == self.store => "store",
                 _ if kind.is_symlink() => "symlink",
-                _ if kind.is_dir() => {
-                    pending.push((path, rules.clone()));
-                    continue;
-                }
-                _ if kind.is_file() => {
-                    listing.files.push(path);
+                _ if kind.is_dir() || kind.is_file() => {
+                    self.pending.push((path, kind.is_dir().then(|| rules.clone())));
                     continue;
                 }
                 _ => "special_file",
             };
-            listing.exclusions.push(Exclusion::new(path.into(), left_out));
+            self.exclusions.push(Exclusion::new(path.into(), left_out));
         }
+        Ok(())
     }
-    listing.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    listing.exclusions.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    Ok(listing)
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
-    fs::read_dir(folder)?.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))).collect()
+impl Iterator for Walk<'_> {
+    type Item = Result<PathBuf>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (path, rules) = self.pending.pop()?;
+            let Some(rules) = rules else { return Some(Ok(path)) };
+            if let Err(e) = self.enter(&path, rules) {
+                self.pending.clear();
+                return Some(Err(e));
+            }
+        }
+    }
+}
+
+/// An entry's name as it stands in the paths of files, where a folder's has a slash after it.
+fn as_in_paths((name, kind): &(OsString, fs::FileType)) -> impl Iterator<Item = u8> {
+    name.as_encoded_bytes().iter().copied().chain(kind.is_dir().then_some(b'/'))
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<(OsString, fs::FileType)>> {
+    fs::read_dir(folder)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
 }
 
 /// The rules of the folders between `root` and the top of its repository.
@@ -76,7 +95,7 @@ fn inherited_rules(root: &Path) -> Rules {
     rules
 }
 
-fn own_rules(folder: &Path) -> Option<Rc<Gitignore>> {
+fn own_rules(folder: &Path) -> Option<Arc<Gitignore>> {
     let mut builder = GitignoreBuilder::new(folder);
     for path in [".git/info/exclude"].iter().chain(&IGNORE_FILES).map(|name| folder.join(name)) {
         if path.is_file() {
@@ -84,5 +103,5 @@ fn own_rules(folder: &Path) -> Option<Rc<Gitignore>> {
             builder.add(path);
         }
     }
-    builder.build().ok().filter(|rules| !rules.is_empty()).map(Rc::new)
+    builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new)
 }

@@ -91,6 +91,11 @@ impl HandleBuffer {
 
 /// The handle of `path` itself, as events give it: a whole `struct file_handle`.
 pub fn handle(path: &Path) -> io::Result<Vec<u8>> {
+    Ok(handle_and_mount(path)?.0)
+}
+
+/// The same, with the number of the mount that `path` lies on.
+pub fn handle_and_mount(path: &Path) -> io::Result<(Vec<u8>, i32)> {
     const AT_HANDLE_FID: i32 = 0x200;
     let path = CString::new(path.as_os_str().as_bytes())?;
     let ask = |flags: i32| {
@@ -101,7 +106,7 @@ pub fn handle(path: &Path) -> io::Result<Vec<u8>> {
             libc::syscall(libc::SYS_name_to_handle_at, libc::AT_FDCWD, path.as_ptr(), handle, &raw mut mount, flags)
         })?;
         let length = u32::from_ne_bytes([buffer.0[0], buffer.0[1], buffer.0[2], buffer.0[3]]) as usize;
-        Ok(buffer.0[..HANDLE_HEADER + length.min(HANDLE_MAX)].to_vec())
+        Ok((buffer.0[..HANDLE_HEADER + length.min(HANDLE_MAX)].to_vec(), mount))
     };
     // Kernels before 6.5 do not know the flag.
     ask(AT_HANDLE_FID).or_else(|e: io::Error| if e.raw_os_error() == Some(libc::EINVAL) { ask(0) } else { Err(e) })

@@ -2,7 +2,13 @@
 
 use std::path::Path;
 
-use sidelight_profile::vocabulary::{Access, Level};
+use anyhow::Result;
+use sidelight_profile::{
+    folder::TaskFolder,
+    inspect::inspect,
+    record::Handoff,
+    vocabulary::{Access, Level},
+};
 
 use super::{
     cells,
@@ -12,8 +18,30 @@ use crate::family::Family;
 
 const MOST_FINDINGS: usize = 3;
 
-/// `store` is the store that the command line named, if it did.
-pub fn after_run(family: &Family, store: Option<&Path>) {
+/// Past this, inspecting would cost more time and memory than the rest of the run's recording.
+const MOST_SUPPLIED: usize = 10_000;
+
+/// `handoff` started the run. `store` is the store that the command line named, if it did.
+pub fn after_run(folder: &TaskFolder, handoff: &Handoff, store: Option<&Path>) -> Result<()> {
+    let (id, supplied) = (&handoff.envelope.task, handoff.file_count());
+    if supplied > MOST_SUPPLIED {
+        say(&format!("task {id}: {supplied} files supplied, which is too many to check here."));
+    } else {
+        let mut passed_over = None;
+        let family = Family::gather(folder, |folder| {
+            let records = folder.read_briefly()?;
+            passed_over.get_or_insert(records.streams.iter().any(|stream| stream.passed_over > 0));
+            Ok(inspect(&records))
+        })?;
+        sum_up(&family, passed_over == Some(true));
+    }
+    let store = store.map(|store| format!(" --store {}", store.display())).unwrap_or_default();
+    say(&format!("see `sidelight inspect {id}{store}`"));
+    Ok(())
+}
+
+/// `passed_over` says that the head's inspection lacks some notes.
+fn sum_up(family: &Family, passed_over: bool) {
     let inspection = &family.head;
     let (id, run) = (&inspection.task, inspection.runs.last());
     let supplied: Vec<_> = inspection.files.iter().filter(|file| !file.supplied.is_empty()).collect();
@@ -21,12 +49,11 @@ pub fn after_run(family: &Family, store: Option<&Path>) {
         let count = supplied.iter().filter(|file| file.latest_access() == Some(*access)).count();
         (count > 0).then(|| format!(", {count} {access}"))
     });
-    say(&format!(
-        "task {id}: {} supplied{}; {}.",
-        plural(supplied.len(), "file"),
-        tally.collect::<String>(),
-        cells::counts(inspection)
-    ));
+    let counts = match [Level::Error, Level::Warning].map(|level| plural(inspection.count(level), level.as_str())) {
+        [errors, warnings] if passed_over => format!("{errors}, {warnings}, notes not counted"),
+        _ => cells::counts(inspection),
+    };
+    say(&format!("task {id}: {} supplied{}; {counts}.", plural(supplied.len(), "file"), tally.collect::<String>()));
     for telemetry in run.iter().flat_map(|run| &run.telemetry).filter(|telemetry| !telemetry.reasons.is_empty()) {
         say(&format!("  {}", cells::telemetry(telemetry)));
     }
@@ -43,6 +70,4 @@ pub fn after_run(family: &Family, store: Option<&Path>) {
         let whose = if task.task == *id { String::new() } else { format!(" (task {})", task.task) };
         say(&format!("  {} {}{whose}", finding.level, cells::subject(finding, task)));
     }
-    let store = store.map(|store| format!(" --store {}", store.display())).unwrap_or_default();
-    say(&format!("see `sidelight inspect {id}{store}`"));
 }

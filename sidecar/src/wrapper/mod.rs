@@ -38,7 +38,6 @@ use crate::{
     cli::{Required, RunArgs},
     control::{Client, Prepared, Reply, Request, enclosing::Enclosing},
     dispatch,
-    family::Family,
     identity::Identity,
     observer::{Bounds, Brief},
     store::{REPORT_VARIABLE, STORE_VARIABLE, Store, TASK_VARIABLE},
@@ -122,10 +121,8 @@ pub fn run(
     outcome.error.iter().for_each(|error| text::say(error));
     let silent = args.quiet || outcome.error.is_some();
     record(&mut plan, store, &mut observer, &mut watcher, outcome);
-    match (!silent).then(|| Family::read(&plan.folder)) {
-        Some(Ok(family)) => summary::after_run(&family, args.store.as_deref()),
-        Some(Err(e)) => text::warn("no summary", &e),
-        None => {}
+    if !silent && let Err(e) = summary::after_run(&plan.folder, &plan.handoff, args.store.as_deref()) {
+        text::warn("no summary", &e);
     }
     Ok(status)
 }

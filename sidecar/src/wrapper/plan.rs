@@ -105,11 +105,9 @@ impl Plan {
         dispatch::open_run(&writer, &mut self.handoff, watch).with_context(|| store.unwritable())
     }
 
-    /// The handoffs of this run. The first moves out of the plan, since a folder's manifest can be large.
-    pub fn handoffs(&mut self, writer: &Writer) -> Result<Vec<Handoff>> {
-        let folders = std::mem::take(&mut self.handoff.folders);
-        let mut first = self.handoff.clone();
-        first.folders = folders;
+    /// The handoffs of this run.
+    pub fn handoffs(&self, writer: &Writer) -> Result<Vec<Handoff>> {
+        let first = self.handoff.clone();
         let later = (first.number + 1..writer.next_handoff()?).map(|number| Ok(self.folder.handoff(number)?));
         [Ok(first)].into_iter().chain(later).collect()
     }

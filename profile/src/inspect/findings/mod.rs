@@ -29,7 +29,7 @@ pub(super) fn all(case: &Case, judged: &[Judged]) -> Vec<Finding> {
     }
     findings.extend(reported::verdicts(case, judged));
     findings.extend(reported::unreported_input(case, judged));
-    findings.sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
     findings
 }

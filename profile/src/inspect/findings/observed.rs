@@ -98,7 +98,7 @@ fn open_without_supply(case: &Case, run: &Run, path: &Path, seen: &Seen) -> Opti
         Some(supply) => {
             (Warning, "opened_before_handoff", format!("{how} before handoff {} supplied it", supply.handoff.number))
         }
-        None if seen.loaded || run.launch.is_some_and(|launch| launch.names_instructions(path)) => {
+        None if seen.loaded || run.instructions.include(path) => {
             (Warning, "unrecorded_instructions", format!("an instruction file that no handoff supplied was {how}"))
         }
         None => (Note, "unsupplied_access", format!("{how}, but neither supplied nor made by the worker")),

@@ -13,7 +13,7 @@ use std::{
     },
     path::Path,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, Weak,
         mpsc::{self, Receiver, Sender},
     },
     thread,
@@ -32,6 +32,7 @@ use crate::{
     control::{LONGEST_ANSWER, PULSE},
     files,
     observer::server::{Bell, spawn},
+    parallel::locked,
     procfs,
     seal::hash,
     sys::fanotify::{Group, Held},
@@ -44,7 +45,14 @@ const LONGEST_HOLD: Duration = Duration::from_millis(450);
 /// A file that is opened this often has no more to tell that is worth the wait.
 const MOST_OPENS: u32 = 5000;
 
+/// Once this many outsiders have been held, their mounts are ignored for a while.
+const CROWD: u32 = 200;
+/// For no longer, because a blocking group's mark on a mount, even one that ignores, slows every read there.
+const RESPITE: Duration = Duration::from_secs(1);
+
 pub enum News {
+    /// Outsiders keep coming. The answer is `ignore_mount`.
+    Crowded,
     /// The open is held until this is dropped.
     Hashed { index: usize, digest: Digest, first: bool, _hold: Option<Sender<()>> },
     /// The gate gave up, and holds nobody any more.
@@ -67,6 +75,9 @@ struct State {
     files: HashMap<usize, Named>,
     programs: HashMap<(usize, i32), String>,
     excused: HashSet<i32>,
+    outsiders: u32,
+    /// When the first of the mounts that are now ignored was marked.
+    ignoring_since: Option<Instant>,
     /// Gone once the worker has returned. Each hash in progress holds a copy.
     news: Option<Sender<News>>,
 }
@@ -84,10 +95,6 @@ struct Shared {
 pub struct Gate {
     shared: Shared,
     news: Receiver<News>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Gate {
@@ -149,6 +156,7 @@ impl Gate {
         if let Some(group) = self.shared.group.upgrade() {
             drop(group.mark(IGNORE_MOUNT, FAN_OPEN_PERM, path));
             drop(group.mark(IGNORE_MOUNT, FAN_PRE_ACCESS, path));
+            locked(&self.shared.state).ignoring_since.get_or_insert_with(Instant::now);
         }
     }
 
@@ -213,6 +221,10 @@ impl Shared {
             if last_beat.elapsed() >= PULSE {
                 let _ = heartbeat.write(&[0]);
                 last_beat = Instant::now();
+                let is_over = locked(&self.state).ignoring_since.take_if(|since| since.elapsed() > RESPITE).is_some();
+                if let Some(group) = group.as_ref().filter(|_| is_over) {
+                    drop(group.mark(FAN_MARK_FLUSH | FAN_MARK_MOUNT, 0, Path::new("/")));
+                }
             }
         }
     }
@@ -240,6 +252,12 @@ impl Shared {
         let (metadata, mut state) = (held.file.metadata()?, locked(&self.state));
         let worker = pid.filter(|pid| *pid != nix::unistd::getpid().as_raw() && !state.excused.contains(pid));
         let indices = worker.and_then(|_| state.by_inode.get(&files::inode(&metadata)).cloned()).unwrap_or_default();
+        state.outsiders += u32::from(pid.is_none());
+        if state.outsiders == CROWD {
+            state.outsiders = 0;
+            state.news.iter().for_each(|news| drop(news.send(News::Crowded)));
+            self.bell.ring();
+        }
         let (stamp, mut due) = (files::stamp(&metadata), Vec::new());
         for index in indices {
             let named = state.files.entry(index).or_default();

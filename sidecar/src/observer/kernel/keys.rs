@@ -2,31 +2,44 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    hash::{BuildHasherDefault, Hasher},
+    hash::{BuildHasherDefault, Hash, Hasher},
     os::unix::ffi::OsStrExt,
     path::Path,
 };
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-/// A 128-bit hash. A collision could hide an open, and at this width it does not happen by chance.
-pub type Key = u128;
+/// A 96-bit hash. A collision could hide an open, and among ten million keys its chance is below one in 10^15.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Key([u8; 12]);
+
 pub type KeyMap<V> = HashMap<Key, V, BuildHasherDefault<Unchanged>>;
 pub type KeySet = HashSet<Key, BuildHasherDefault<Unchanged>>;
 
+fn of(bytes: &[u8], seed: u64) -> Key {
+    let [key @ .., _, _, _, _] = xxh3_128_with_seed(bytes, seed).to_le_bytes();
+    Key(key)
+}
+
 /// The key of a file handle on one volume.
 pub fn of_handle(volume: usize, handle: &[u8]) -> Key {
-    xxh3_128_with_seed(handle, volume as u64 + 1)
+    of(handle, volume as u64 + 1)
 }
 
 pub fn of_path(path: &Path) -> Key {
-    xxh3_128_with_seed(path.as_os_str().as_bytes(), 0)
+    of(path.as_os_str().as_bytes(), 0)
 }
 
 /// The key of a fact about another key.
 pub fn of_fact(about: Key, what: &str, numbers: [u32; 2]) -> Key {
     let seed = u64::from(numbers[0]) << 32 | u64::from(numbers[1]);
-    xxh3_128_with_seed(&(about ^ xxh3_128_with_seed(what.as_bytes(), 0)).to_le_bytes(), seed)
+    of([about.0, of(what.as_bytes(), seed).0].as_flattened(), 0)
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(&self.0);
+    }
 }
 
 /// A key is a hash already.

@@ -197,7 +197,7 @@ impl Kernel {
         if let Ok(table) = mounts::table() {
             self.check_mounts(table, journal);
         }
-        let is_named = |key| self.supplied.at(key).is_some_and(|index| self.supplied.files[index].named.is_some());
+        let is_named = |key| self.supplied.at(key).is_some_and(|index| self.supplied.named.contains_key(&index));
         let keys = handoff.items.iter().map(|item| keys::of_path(&item.file.path));
         let newly_named: Vec<Key> = keys.filter(|key| !is_named(*key)).collect();
         self.watch_handoff(handoff, true, journal);
@@ -223,7 +223,7 @@ impl Kernel {
             self.hear(hashed, journal);
         }
         for (index, ranges) in self.gate.as_ref().map(Gate::ranges).unwrap_or_default() {
-            journal.add(Event::ByteRanges(ByteRanges::new(&self.supplied.files[index].path, ranges)));
+            journal.add(Event::ByteRanges(ByteRanges::new(self.supplied.path(index), ranges)));
         }
         self.checkpoint(reported, journal);
     }
@@ -246,13 +246,14 @@ impl Kernel {
     fn hear(&mut self, news: gate::News, journal: &mut Journal) {
         match news {
             gate::News::Hashed { index, digest, first, .. } => {
-                let file = &self.supplied.files[index];
-                if let Some(sealed) = file.named {
-                    let mut event = HashVerify::new(&file.path, HashCheck::new(Trigger::Open, Some(digest), sealed));
+                if let Some(file) = self.supplied.named.get(&index) {
+                    let mut event =
+                        HashVerify::new(&file.path, HashCheck::new(Trigger::Open, Some(digest), file.digest));
                     event.first_open = first;
                     journal.add(Event::HashVerify(event));
                 }
             }
+            gate::News::Crowded => self.let_outsiders_past_the_gate(),
             gate::News::Closed(error) => self.gap(None, failure(error), journal),
         }
     }
@@ -263,7 +264,7 @@ impl Kernel {
 
     /// Says, once, that `path` or everything was not watched.
     fn gap(&mut self, path: Option<&Path>, gap: Gap, journal: &mut Journal) {
-        if self.told.insert(keys::of_fact(path.map_or(0, keys::of_path), &gap.reason, [0, 0])) {
+        if self.told.insert(keys::of_fact(path.map(keys::of_path).unwrap_or_default(), &gap.reason, [0, 0])) {
             journal.add(match path {
                 Some(path) => Event::PathGap(PathGap::new(path, gap)),
                 None => Event::Gap(gap),

@@ -8,17 +8,23 @@ use std::{
 
 use sidelight_profile::{
     event::{Event, Gap, Mark, Place},
-    record::Handoff,
+    record::{Handoff, Sealed},
 };
 
-use super::{Journal, Kernel, failure, keys, mounts, volumes::THROUGH_MOUNT, within};
+use super::{
+    Journal, Kernel, failure,
+    keys::{self, Key},
+    mounts,
+    volumes::THROUGH_MOUNT,
+    within,
+};
 
 impl Kernel {
     /// `late` says that the worker is running already.
     pub(super) fn watch_handoff(&mut self, handoff: &Handoff, late: bool, journal: &mut Journal) {
         for item in &handoff.items {
-            let (path, index) = (&*item.file.path, self.supplied.add(&item.file.path));
-            let sealed_before = self.supplied.files[index].named.replace(item.file.digest);
+            let path = &*item.file.path;
+            let (index, sealed_before) = self.supplied.add_named(path, item.file.digest);
             let newly_named = sealed_before.is_none();
             if sealed_before.is_some_and(|digest| digest != item.file.digest) {
                 self.gate.iter().for_each(|gate| gate.forget_ranges(index));
@@ -32,9 +38,10 @@ impl Kernel {
             {
                 self.gap(Some(path), failure(e), journal);
             }
-            let known = self.supplied.files[index].inode;
-            self.watch_file(index, item.file.linked, late, journal);
-            if newly_named || known != self.supplied.files[index].inode {
+            let inode = |kernel: &Self| kernel.supplied.named.get(&index)?.inode;
+            let (known, marked) = (inode(self), self.volumes.mark_file(path));
+            self.follow_file(index, &item.file, marked, late, journal);
+            if newly_named || known != inode(self) {
                 // A descriptor from before the mark reads with no event.
                 let unopened = !self.memory.was_opened(keys::of_path(path));
                 let no_descriptor = !late || (unopened && self.is_watched(path) && self.is_whole(path));
@@ -42,9 +49,13 @@ impl Kernel {
             }
         }
         for folder in &handoff.folders {
-            for file in &folder.manifest {
-                let index = self.supplied.add(&file.path);
-                self.watch_file(index, file.linked, late, journal);
+            self.supplied.add_manifest(&folder.manifest);
+            self.memory.expect(folder.manifest.len());
+            let mut last = None;
+            for (position, file) in folder.manifest.iter().enumerate() {
+                let index = self.supplied.add_member(&file.path, position);
+                let marked = self.volumes.mark_neighbour(&file.path, &mut last);
+                self.follow_file(index, &file, marked, late, journal);
             }
             self.trees.push(folder.path.to_path_buf());
             // The tree of a watched folder is marked with it.
@@ -72,25 +83,26 @@ impl Kernel {
         self.volumes.recognise(path).is_some_and(|(volume, _)| self.volumes.all[volume].whole)
     }
 
-    fn watch_file(&mut self, index: usize, linked: bool, late: bool, journal: &mut Journal) {
-        let path = self.supplied.files[index].path.clone();
-        let mount = || mounts::holding(&self.mounts, &path);
-        match self.volumes.mark_file(&path) {
+    /// Follows a supplied file by the inode that was marked, or owns up to why none was.
+    fn follow_file(&mut self, index: usize, file: &Sealed, marked: io::Result<Key>, late: bool, journal: &mut Journal) {
+        let (path, linked) = (&*file.path, file.linked);
+        let mount = || mounts::holding(&self.mounts, path);
+        match marked {
             // An overlay or FUSE gives each name of a file an inode of its own.
             Ok(_) if linked && mount().is_some_and(|m| m.kind == "overlay" || m.kind.starts_with("fuse")) => {
                 let gap = Gap::new("hard_link", "this filesystem hides opens through a file's other hard links");
-                self.gap(Some(&path), gap, journal);
+                self.gap(Some(path), gap, journal);
             }
-            Ok((_, inode)) => {
-                if late && self.supplied.files[index].inode.is_none() && self.is_watched(&path) {
-                    self.account_for_other_names(&path, journal);
+            Ok(inode) => {
+                if late && !self.supplied.has_inode(index) && self.is_watched(path) {
+                    self.account_for_other_names(path, journal);
                 }
                 self.supplied.set_inode(index, inode);
             }
             // Whatever comes to stand there is seen by its name.
             Err(e) if e.kind() == io::ErrorKind::NotFound => {}
             Err(e) if e.raw_os_error() == Some(libc::ENOSPC) => self.gap(None, failure(e), journal),
-            Err(e) => self.gap(Some(&path), failure(e), journal),
+            Err(e) => self.gap(Some(path), failure(e), journal),
         }
     }
 
@@ -172,8 +184,7 @@ impl Kernel {
         for (_, _, path) in self.links.clone().into_iter().filter(|(link, stamp, _)| link_stamp(link) != *stamp) {
             self.replaced_unwatched(&path, journal);
         }
-        let named = self.supplied.files.iter().filter(|file| file.named.is_some());
-        let named = named.filter_map(|file| Some((file.path.clone(), file.inode?)));
+        let named = self.supplied.named.values().filter_map(|file| Some((file.path.clone(), file.inode?)));
         for (path, key) in self.tops.iter().cloned().chain(named).collect::<Vec<_>>() {
             let is_file = self.supplied.at(keys::of_path(&path)).is_some();
             let swapped = match self.volumes.recognise(&path) {
@@ -189,7 +200,7 @@ impl Kernel {
     /// Something new stood at `path` for a time before it had a mark.
     pub(super) fn replaced_unwatched(&mut self, path: &Path, journal: &mut Journal) {
         self.path_change(path, journal);
-        if self.supplied.any_under(path) || self.supplied.at(keys::of_path(path)).is_some() {
+        if self.supplied.any_from(path) {
             let gap = Gap::new("replaced", "a folder or symlink on the way to a supplied file was replaced");
             self.gap(Some(path), gap, journal);
         }
@@ -201,7 +212,7 @@ impl Kernel {
         let came = table.iter().filter(|mount| !before.contains(mount));
         for point in came.chain(before.iter().filter(|mount| !table.contains(mount))).map(|mount| &mount.point) {
             self.path_change(point, journal);
-            if self.supplied.any_under(point) || self.supplied.at(keys::of_path(point)).is_some() {
+            if self.supplied.any_from(point) {
                 self.gap(Some(point), Gap::new("mount_changed", "a mount came or went during the run"), journal);
             }
         }
@@ -225,14 +236,18 @@ impl Kernel {
 
     /// Keeps events away that come through the mounts of the namespace that the wrapper is in.
     pub(super) fn shut_out_host(&mut self) {
-        let (volumes, gate) = (&self.volumes, &self.gate);
-        self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_host(&ignore(volumes, gate)));
+        self.strangers.iter().for_each(|strangers| strangers.shut_out_host(&ignore(&self.volumes)));
     }
 
     /// The same for the namespaces of other runs.
     pub(super) fn shut_out_other_runs(&mut self) {
-        let (volumes, gate) = (&self.volumes, &self.gate);
-        self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_other_runs(&ignore(volumes, gate)));
+        self.strangers.iter_mut().for_each(|strangers| strangers.shut_out_other_runs(&ignore(&self.volumes)));
+    }
+
+    pub(super) fn let_outsiders_past_the_gate(&mut self) {
+        if let (Some(strangers), Some(gate)) = (&mut self.strangers, &self.gate) {
+            strangers.shut_out_all_again(&|_, path| gate.ignore_mount(path));
+        }
     }
 }
 
@@ -240,11 +255,8 @@ fn link_stamp(link: &Path) -> Option<String> {
     link.symlink_metadata().ok().as_ref().map(crate::files::stamp)
 }
 
-/// Ignores the mount that a path lies on, in a volume's group and in the gate.
-fn ignore(volumes: &super::Volumes, gate: &Option<super::Gate>) -> impl Fn(usize, &Path) {
-    move |volume, path| {
-        // A mark that fails only lets through events that are dropped by their pid.
-        drop(volumes.all[volume].group.mark(super::strangers::IGNORE_MOUNT, THROUGH_MOUNT, path));
-        gate.iter().for_each(|gate| gate.ignore_mount(path));
-    }
+/// Ignores the mount that a path lies on, in a volume's group.
+fn ignore(volumes: &super::Volumes) -> impl Fn(usize, &Path) {
+    // A mark that fails only lets through events that are dropped by their pid.
+    |volume, path| drop(volumes.all[volume].group.mark(super::strangers::IGNORE_MOUNT, THROUGH_MOUNT, path))
 }

@@ -21,22 +21,35 @@ pub const IGNORE_MOUNT: u32 = FAN_MARK_ADD | FAN_MARK_MOUNT | FAN_MARK_IGNORED_M
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const FULL_SEARCH_PAUSE: Duration = Duration::from_millis(100);
+
+/// Other runs' first processes, by pid and mount namespace.
+type Inits = HashSet<(i32, PathBuf)>;
 
 pub struct Strangers {
     host_root: Option<File>,
     host_proc: File,
     /// The watched mounts, and the volume of each.
     points: Vec<(PathBuf, usize)>,
-    /// The inits whose mounts are ignored, by pid and mount namespace.
-    known: HashSet<(i32, PathBuf)>,
+    /// The inits whose mounts are ignored.
+    known: Inits,
     pause: Duration,
     next_search: Instant,
+    last_full_search: Option<Instant>,
 }
 
 impl Strangers {
     pub fn new(host_root: Option<File>, host_proc: File) -> Self {
         let (points, known) = (Vec::new(), HashSet::new());
-        Self { host_root, host_proc, points, known, pause: SHORTEST_PAUSE, next_search: Instant::now() }
+        Self {
+            host_root,
+            host_proc,
+            points,
+            known,
+            pause: SHORTEST_PAUSE,
+            next_search: Instant::now(),
+            last_full_search: None,
+        }
     }
 
     /// Adds a watched mount.
@@ -56,13 +69,31 @@ impl Strangers {
         if Instant::now() < self.next_search {
             return;
         }
-        let (proc, before) = (procfs::through(&self.host_proc), self.known.len());
-        with_root_files(|| procfs::pids(&proc).into_iter().for_each(|pid| _ = self.consider(&proc, pid, ignore)));
-        self.pause = if self.known.len() > before { SHORTEST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
-        self.next_search = Instant::now() + self.pause;
+        let mut known = std::mem::take(&mut self.known);
+        let before = known.len();
+        self.search(&mut known, ignore);
+        self.pause = if known.len() > before { SHORTEST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
+        (self.known, self.next_search) = (known, Instant::now() + self.pause);
     }
 
-    fn consider(&mut self, proc: &Path, pid: i32, ignore: &dyn Fn(usize, &Path)) -> Option<()> {
+    /// Shows `ignore` every foreign mount, whether or not it is known. Some outsiders have none, so this is not
+    /// repeated at once.
+    pub fn shut_out_all_again(&mut self, ignore: &dyn Fn(usize, &Path)) {
+        if self.last_full_search.is_none_or(|last| last.elapsed() > FULL_SEARCH_PAUSE) {
+            self.shut_out_host(ignore);
+            self.search(&mut Inits::new(), ignore);
+            self.last_full_search = Some(Instant::now());
+        }
+    }
+
+    fn search(&self, known: &mut Inits, ignore: &dyn Fn(usize, &Path)) {
+        let proc = procfs::through(&self.host_proc);
+        with_root_files(|| {
+            procfs::pids(&proc).into_iter().for_each(|pid| _ = self.consider(&proc, pid, known, ignore))
+        });
+    }
+
+    fn consider(&self, proc: &Path, pid: i32, known: &mut Inits, ignore: &dyn Fn(usize, &Path)) -> Option<()> {
         let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
         // Through a descriptor, every question goes to one process even if its pid is reused.
         let held = open(&proc.join(pid.to_string()), flags, nix::sys::stat::Mode::empty()).ok()?;
@@ -74,7 +105,7 @@ impl Strangers {
         });
         // Another PID namespace of the same depth cannot be inside this one.
         let beside = depth(&process)? == depth(&this)? && namespace(&process, "pid")? != namespace(&this, "pid")?;
-        if beside && mounts != namespace(&this, "mnt")? && self.known.insert((pid, mounts)) {
+        if beside && mounts != namespace(&this, "mnt")? && known.insert((pid, mounts)) {
             self.shut_out(&openat(&held, "root", flags, nix::sys::stat::Mode::empty()).ok()?, ignore);
         }
         Some(())

@@ -60,6 +60,12 @@ impl Memory {
         self.opened.contains(&key)
     }
 
+    /// Makes room for this many files to be opened. It costs nothing until they are, and spares the tables growing.
+    pub fn expect(&mut self, files: usize) {
+        self.opened.reserve((files * 2).saturating_sub(self.opened.len()));
+        self.written.reserve(files.saturating_sub(self.written.len()));
+    }
+
     /// A process may run another program by the next batch.
     pub fn end_batch(&mut self) {
         self.programs.clear();
@@ -83,7 +89,7 @@ impl Kernel {
         if touch.actor == Actor::Other {
             return;
         }
-        let mut supplied = touch.inode.map(|inode| self.supplied.with_inode(inode).to_vec()).unwrap_or_default();
+        let mut supplied = Vec::from_iter(touch.inode.into_iter().flat_map(|inode| self.supplied.with_inode(inode)));
         supplied.extend(by_name.filter(|index| !supplied.contains(index)));
         if let Some(inode) = touch.inode.filter(|_| touch.mask & FAN_OPEN != 0) {
             self.memory.opened.insert(inode);
@@ -92,7 +98,7 @@ impl Kernel {
             }
         }
         for &index in &supplied {
-            let path = self.supplied.files[index].path.clone();
+            let path = self.supplied.path(index);
             self.record(touch, &path, keys::of_path(&path), Some(index), journal);
         }
         match path.filter(|_| touch.watched && by_name.is_none()) {
@@ -109,7 +115,7 @@ impl Kernel {
         }
         // What is no longer there, and was never opened there, may have been a symlink.
         let inode_now = || self.volumes.recognise(path).map(|(_, inode)| inode);
-        let is_known = |inode| self.memory.was_opened(inode) || !self.supplied.with_inode(inode).is_empty();
+        let is_known = |inode| self.memory.was_opened(inode) || self.supplied.with_inode(inode).next().is_some();
         let gone = || {
             touch.mask & FAN_OPEN == 0
                 && touch.inode.is_some_and(|inode| !is_known(inode) && inode_now() != Some(inode))
@@ -126,7 +132,7 @@ impl Kernel {
     /// By moving a folder, the worker changes what the supplied paths under it lead to.
     pub(super) fn move_folder(&mut self, folder: &Path, actor: Actor, journal: &mut Journal) {
         if actor.pid().is_some() && self.supplied.any_under(folder) {
-            let named = self.supplied.files.iter().filter(|file| file.named.is_some() && file.path.starts_with(folder));
+            let named = self.supplied.named.values().filter(|file| file.path.starts_with(folder));
             for path in named.map(|file| file.path.clone()).collect::<Vec<_>>() {
                 if self.first_time(keys::of_path(&path), "folder", actor) {
                     journal.add(Event::FileWrite(Write::new(path, actor.pid(), "replace")));
@@ -137,19 +143,18 @@ impl Kernel {
 
     /// Follows a supplied path to the inode that now stands there.
     fn notice_replacement(&mut self, index: usize, touch: &Touch, journal: &mut Journal) {
-        let strange = touch.inode.is_some_and(|inode| !self.supplied.with_inode(inode).contains(&index));
+        let strange = touch.inode.is_some_and(|inode| !self.supplied.with_inode(inode).any(|known| known == index));
         if !strange && touch.mask & (FAN_CREATE | FAN_MOVED_TO) == 0 {
             return;
         }
-        let path = self.supplied.files[index].path.clone();
-        let now = self.volumes.mark_file(&path).ok().map(|(_, inode)| inode);
+        let path = self.supplied.path(index);
+        let now = self.volumes.mark_file(&path).ok();
         for inode in touch.inode.into_iter().chain(now) {
             self.open_by_another_name(&path, inode, journal);
             self.supplied.set_inode(index, inode);
         }
-        let file = &mut self.supplied.files[index];
-        file.unhashed = true;
-        if let (Some(gate), Some(_)) = (&self.gate, file.named) {
+        if let (Some(gate), Some(file)) = (&self.gate, self.supplied.named.get_mut(&index)) {
+            file.unhashed = true;
             gate.arm(index, &path, !self.memory.was_opened(keys::of_path(&path)), false);
         }
     }
@@ -225,8 +230,8 @@ impl Kernel {
 
     /// The program that the gate saw open a named file. If a replacement slipped past the gate, it is hashed now.
     fn meet_gate(&mut self, index: usize, actor: Actor) -> Option<String> {
-        let file = &mut self.supplied.files[index];
-        let (Some(gate), Actor::Worker(pid), Some(_)) = (&self.gate, actor, file.named) else { return None };
+        let file = self.supplied.named.get_mut(&index)?;
+        let (Some(gate), Actor::Worker(pid)) = (&self.gate, actor) else { return None };
         let program = gate.take_program(index, pid);
         if std::mem::take(&mut file.unhashed) && program.is_none() {
             gate.hash_afterwards(index, &file.path);
@@ -255,12 +260,12 @@ impl Kernel {
             |path: &Path| path.metadata().is_ok_and(|found| files::inode(&found) == files::inode(&file.metadata));
         let inode = self.volumes.recognise(&file.path).filter(|_| is_it(&file.path)).map(|(_, inode)| inode);
         let supplied: Vec<usize> = match inode {
-            Some(inode) => self.supplied.with_inode(inode).to_vec(),
+            Some(inode) => self.supplied.with_inode(inode).collect(),
             // The name that it was opened by has gone, so look for it under the others.
-            None => (0..self.supplied.files.len()).filter(|index| is_it(&self.supplied.files[*index].path)).collect(),
+            None => (0..self.supplied.len()).filter(|index| is_it(&self.supplied.path(*index))).collect(),
         };
         self.memory.opened.extend(inode);
-        let mut paths: Vec<PathBuf> = supplied.iter().map(|index| self.supplied.files[*index].path.clone()).collect();
+        let mut paths: Vec<PathBuf> = supplied.iter().map(|index| self.supplied.path(*index)).collect();
         paths.extend(Some(file.path.clone()).filter(|path| inode.is_some() && self.is_watched(path)));
         for path in paths {
             if self.memory.opened.insert(keys::of_path(&path)) {

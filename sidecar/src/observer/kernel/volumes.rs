@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     identity::with_root_files,
-    sys::fanotify::{Group, handle},
+    sys::fanotify::{Group, handle, handle_and_mount},
 };
 
 const REPORT_TARGET_FID: u32 = 0x1000;
@@ -43,6 +43,8 @@ pub struct Volume {
     pub group: Group,
     /// Whether one mark covers all of it. If not, its folders and supplied files have a mark each.
     pub whole: bool,
+    /// Whether a folder's link count is two, and one more for each folder in it.
+    counts_subfolders: bool,
     pub folders: Folders,
     /// Events that were read and not yet handled.
     pub unread: Vec<u8>,
@@ -102,7 +104,14 @@ impl Volumes {
         // One mark on btrfs would mix its subvolumes, whose files are keyed apart.
         let mark = || group.mark(FAN_MARK_ADD | FAN_MARK_FILESYSTEM, THROUGH_MOUNT | NAMES | FAN_DELETE, path).is_ok();
         let whole = self.privileged && kind != statfs::BTRFS_SUPER_MAGIC && with_root_files(mark);
-        self.all.push(Volume { group, whole, folders: Folders::new(self.all.len()), unread: Vec::new() });
+        let counts_subfolders = [statfs::EXT4_SUPER_MAGIC, statfs::TMPFS_MAGIC].contains(&kind);
+        self.all.push(Volume {
+            group,
+            whole,
+            counts_subfolders,
+            folders: Folders::new(self.all.len()),
+            unread: Vec::new(),
+        });
         Ok(self.all.len() - 1)
     }
 
@@ -129,12 +138,27 @@ impl Volumes {
     }
 
     /// Watches one file, by whatever name it is opened.
-    pub fn mark_file(&mut self, path: &Path) -> io::Result<(usize, Key)> {
+    pub fn mark_file(&mut self, path: &Path) -> io::Result<Key> {
         let (volume, key) = self.identify(path)?;
         if !self.all[volume].whole {
             self.all[volume].group.mark(FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW, self.file_events(), path)?;
         }
-        Ok((volume, key))
+        Ok(key)
+    }
+
+    /// The same, for one of many files in a row. `last` remembers the volume of a mount whose files need no mark.
+    pub fn mark_neighbour(&mut self, path: &Path, last: &mut Option<(i32, Option<usize>)>) -> io::Result<Key> {
+        if last.is_none_or(|(_, whole)| whole.is_some())
+            && let Ok((handle, mount)) = handle_and_mount(path)
+        {
+            if last.is_none_or(|(known, _)| known != mount) {
+                *last = Some((mount, Some(self.of(path)?).filter(|volume| self.all[*volume].whole)));
+            }
+            if let Some((_, Some(volume))) = *last {
+                return Ok(keys::of_handle(volume, &handle));
+            }
+        }
+        self.mark_file(path)
     }
 
     /// Watches the names in one folder. Says whether that needed a mark.
@@ -156,14 +180,21 @@ impl Volumes {
         volume.group.mark(FAN_MARK_ADD | FAN_MARK_ONLYDIR, FAN_MOVE_SELF | FAN_ONDIR, path)
     }
 
+    /// Whether a folder is known to hold no other. Most hold none, and asking costs far less than listing.
+    fn is_leaf(&self, folder: &Path) -> bool {
+        let counts = |device| self.by_device.get(&device).is_some_and(|volume| self.all[*volume].counts_subfolders);
+        fs::symlink_metadata(folder).is_ok_and(|folder| folder.nlink() == 2 && counts(folder.dev()))
+    }
+
     /// Watches every folder under `root` that `enter` accepts. Gives the ones that failed.
     pub fn mark_tree(&mut self, root: &Path, enter: impl Fn(&Path) -> bool) -> Vec<(PathBuf, io::Error)> {
         let (mut pending, mut failed) = (vec![root.to_owned()], Vec::new());
         for count in 1_u32.. {
             let Some(folder) = pending.pop() else { break };
             // Mark, then list: a folder made in between is then seen one way or the other.
-            let listed =
-                self.mark_folder(&folder).and_then(|marked| if marked { subfolders(&folder) } else { Ok(vec![]) });
+            let listed = self
+                .mark_folder(&folder)
+                .and_then(|marked| if marked && !self.is_leaf(&folder) { subfolders(&folder) } else { Ok(vec![]) });
             match listed {
                 Ok(subfolders) => pending.extend(subfolders.into_iter().filter(|path| enter(path))),
                 Err(e) if e.raw_os_error() == Some(libc::ENOSPC) => return vec![(root.to_owned(), e)],
