@@ -38,7 +38,7 @@ CASES = {
 parser = argparse.ArgumentParser(prog="tests/benchmark", description=__doc__)
 parser.add_argument("sidelight", type=Path, help="a release build")
 parser.add_argument("cases", nargs="*", metavar="CASE", help=f"some of {', '.join(CASES)} [default: all]")
-parser.add_argument("--rounds", type=int, default=7, help="how often each is timed [default: 7]")
+parser.add_argument("--rounds", type=int, default=15, help="how often each is timed [default: 15]")
 parser.add_argument("--scale", type=float, default=1, help="multiplies every size [default: 1]")
 parser.add_argument("--growth", action="store_true", help="then measure again at ten times the sizes")
 parser.add_argument("--folder", type=Path, help="where to make the files, and keep them for the next run")

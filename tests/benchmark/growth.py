@@ -29,7 +29,7 @@ def inspect(stage):
         timed(stage.sidelight, "run", "--id", task, *flags, "--", *SCAN)
         for form in ["table", "json"]:
             command = [stage.sidelight, "inspect", task, "--format", form]
-            absolute(stage, form, [timed(*command) for _ in range(stage.rounds)], most=1)
+            absolute(stage, form, [timed(*command) for _ in range(min(stage.rounds, 5))], most=1)
         lines = subprocess.check_output([stage.sidelight, "inspect", task]).count(b"\n")
         stage.row("the table's length", f"{lines} lines", f"at most {SCREEN_LINES}", lines <= SCREEN_LINES)
 
@@ -44,7 +44,7 @@ def list_tasks(stage):
     os.sync()
     listed = subprocess.check_output([stage.sidelight, "list"]).count(b"exit 0")
     assert listed == count, f"it lists {listed} tasks"
-    absolute(stage, "list", [timed(stage.sidelight, "list") for _ in range(stage.rounds)], most=0.5)
+    absolute(stage, "list", [timed(stage.sidelight, "list") for _ in range(5)], most=0.5)
 
 
 def own_processes(pid):
@@ -124,5 +124,7 @@ def more_workers_than_groups(stage):
         assert all(run.communicate(b"\n")[0] == b"400\n" for run in runs), "a worker failed"
         seen = Counter(tuple(file["observed"][0]["access"] for file in stage.inspect(task)["files"]) for task in tasks)
         unknown = seen.pop(("unknown", "unknown"), 0)
-        assert all(a.startswith("opened") and b == "not_opened" for a, b in seen), f"the records say {seen}"
+        # Without root, the sealing of B by the other runs is an open by someone.
+        right = ("opened_unattributed",) * 2 if prefix else ("opened", "not_opened")
+        assert set(seen) <= {right, (right[0], "not_opened")}, f"the records say {seen}"
         stage.row(name, f"all ran: {seen.total()} observed, {unknown} unknown", "the rest say unknown", unknown >= 32)

@@ -34,7 +34,9 @@ def hooks(stage):
             times.setdefault(name, []).append((timed(*hook, input=payload), timed("cat", input=payload)))
     run.communicate(b"\n")
     seen = stage.inspect("hooks")
-    assert seen["runs"][0]["telemetry"][1]["coverage"] == "complete" and len(seen["children"]) == calls, "a hook was lost"
+    assert seen["runs"][0]["telemetry"][1]["coverage"] == "complete" and len(seen["children"]) == calls, (
+        "a hook was lost"
+    )
     for name, pairs in times.items():
         ours, bare = zip(*pairs, strict=True)
         stage.heading(name, f"a hook: {name}")

@@ -1,7 +1,9 @@
 """The files that the cases work on, the Sidelight under test, and the table of results."""
 
 import json
+import math
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -32,7 +34,7 @@ class Stage:
         self.clear_store()
 
     def grown(self):
-        return Stage(self.sidelight, self.folder, self.scale * 10, min(self.rounds, 3), smaller=self)
+        return Stage(self.sidelight, self.folder, self.scale * 10, 1, smaller=self)
 
     def size(self, usual):
         return max(1, round(usual * self.scale))
@@ -57,18 +59,23 @@ class Stage:
             os.sync()
             ready.touch()
 
-    def tree(self, count):
-        """Goes to a folder whose `tree` has `count` source-sized files, and gives their paths."""
+    def tree(self, count, like_source=False):
+        """Goes to a folder whose `tree` has `count` files, and gives their paths.
+
+        They have 3 KiB each, so that the cost of an open shows most, or else the sizes of real source files.
+        """
         folders = [f"tree/{n // 100}/{n % 100}" for n in range(count // FILES_IN_A_FOLDER + 1)]
         names = [f"{folders[n // FILES_IN_A_FOLDER]}/file{n}.txt" for n in range(count)]
 
         def make():
             for folder in folders:
                 os.makedirs(folder, exist_ok=True)
+            sizes = random.Random(1)
             for name in names:
-                Path(name).write_text(f"{name}\n" * 120)
+                size = min(sizes.lognormvariate(math.log(4096), 1.6), 4 << 20) if like_source else 3072
+                Path(name).write_text(f"{name}\n" * math.ceil(size / (len(name) + 1)))
 
-        self.enter(f"tree-{count}", make)
+        self.enter(f"{'source' if like_source else 'tree'}-{count}", make)
         here = os.getcwd()
         return {f"{here}/{name}" for name in names}
 
@@ -85,14 +92,18 @@ class Stage:
     def inspect(self, task):
         return json.loads(subprocess.check_output([self.sidelight, "inspect", task, "--format", "json"]))
 
-    def in_turn(self, contenders, rounds=None):
-        """Times each contender once a round. The order rotates, so that none always follows the same one."""
+    def in_turn(self, contenders, rounds=None, slow=(), warm_up=None):
+        """Times each contender once a round. The order rotates, so that none always follows the same one.
+
+        Those that are `slow` are too far behind to need more than the first fifth of the rounds.
+        """
         names = list(contenders)
         times = {name: [] for name in names}
-        # The first is the yardstick, and this warms the cache.
-        contenders[names[0]]()
+        # The first is the yardstick.
+        (warm_up or contenders[names[0]])()
         for number in range(rounds or self.rounds):
-            for name in names[number % len(names) :] + names[: number % len(names)]:
+            due = [name for name in names if name not in slow or number < (rounds or self.rounds) / 5]
+            for name in due[number % len(due) :] + due[: number % len(due)]:
                 times[name].append(contenders[name]())
         return times
 
@@ -108,7 +119,7 @@ class Stage:
     def compare(self, times, most=None, ahead_of=(), notes=None):
         """Prints each contender's time, and its ratio to the first. The targets are for the one named `sidelight`."""
         base = next(iter(times))
-        ratios = {name: [a / b for a, b in zip(seconds, times[base], strict=True)] for name, seconds in times.items()}
+        ratios = {name: [a / b for a, b in zip(seconds, times[base], strict=False)] for name, seconds in times.items()}
         medians = {name: statistics.median(values) for name, values in ratios.items()}
         for name, seconds in times.items():
             figure = f"{statistics.median(seconds) * 1000:9.1f} ms"

@@ -16,13 +16,16 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 
 def race(stage, tracers, rounds=None, **targets):
-    stage.compare(stage.in_turn(tracers.all(), rounds), notes=tracers.notes, **targets)
+    contenders = {name: run for name, run in tracers.all().items() if not stage.smaller or name in ["bare", *OBSERVERS]}
+    stage.compare(stage.in_turn(contenders, rounds, slow=["strace"]), notes=tracers.notes, **targets)
 
 
 def scan(stage):
-    files = stage.tree(stage.size(FILES))
-    stage.heading("scan", f"rg -j1 over {len(files):,} watched files")
-    race(stage, Tracers(stage, SCAN, files), most=1.20, ahead_of=("fatrace", "strace"))
+    # Ten times the larger files would not stay in the page cache.
+    for like_source in [False] if stage.smaller else [True, False]:
+        files, sizes = stage.tree(stage.size(FILES), like_source), "source-sized" if like_source else "small"
+        stage.heading(sizes, f"rg -j1 over {len(files):,} watched {sizes} files")
+        race(stage, Tracers(stage, SCAN, files), most=1.20, ahead_of=("fatrace", "strace"))
 
 
 def short_processes(stage):
@@ -41,26 +44,29 @@ def cargo_check(stage):
     if stage.smaller:
         return
     stage.enter("cargo", copy)
-    stage.heading("cargo", "cargo check of Sidelight's two crates, with their dependencies checked already")
-    work = ["sh", "-c", "touch profile/src/lib.rs; CARGO_INCREMENTAL=0 cargo check --locked --target-dir target"]
+    stage.heading("cargo", "cargo check of the profile crate, with its dependencies checked already")
+    check = "CARGO_INCREMENTAL=0 cargo check --locked --package sidelight-profile --target-dir target"
+    work = ["sh", "-c", f"touch profile/src/lib.rs; {check}"]
     timed(*work)
     race(stage, Tracers(stage, work, files_opened_by(work, stage.folder / "strace")), most=1.05)
 
 
 def swarm(stage):
     # Either the workers or the files grow, and not both.
-    files = stage.tree((stage.smaller or stage).size(FILES))
+    files = stage.tree((stage.smaller or stage).size(FILES), like_source=True)
     copies = max(2, stage.size(16))
     stage.heading("swarm", f"{copies} scans of {len(files):,} files at once")
-    tracers = Tracers(stage, SCAN, files, copies)
-    if stage.smaller:
-        contenders = {name: tracers.all()[name] for name in ["bare", "sidelight"]}
-        return stage.compare(stage.in_turn(contenders, rounds=1), notes=tracers.notes)
-    race(stage, tracers, rounds=min(stage.rounds, 3), most=2.0)
+    tracers = Tracers(stage, SCAN, files, copies, flags=["--input", "A"])
+    others = [] if stage.smaller else ["sidelight, no root", "fatrace", "strace"]
+    contenders = {name: tracers.all()[name] for name in ["bare", "sidelight", *others]}
+    times = stage.in_turn(
+        contenders, rounds=1 if stage.smaller else min(stage.rounds, 3), slow=others, warm_up=lambda: timed(*SCAN)
+    )
+    stage.compare(times, most=2.0, notes=tracers.notes)
 
 
 def bystander(stage):
-    files, count = stage.tree((stage.smaller or stage).size(FILES)), stage.size(32)
+    files, count = stage.tree((stage.smaller or stage).size(FILES), like_source=True), stage.size(32)
     stage.heading("bystander", f"an unwrapped scan of {len(files):,} files beside {count} idle sidecars")
 
     def beside(name):
@@ -76,7 +82,7 @@ def bystander(stage):
 
     observers = ["sidelight"] if stage.smaller else OBSERVERS
     contenders = {"bare": lambda: timed(*SCAN), **{name: lambda name=name: beside(name) for name in observers}}
-    stage.compare(stage.in_turn(contenders, rounds=min(stage.rounds, 5)), most=1.15)
+    stage.compare(stage.in_turn(contenders, slow=["sidelight, no root"]), most=1.15)
 
 
 def start(stage):
@@ -121,7 +127,12 @@ def seal_file(stage):
     def check(handoff):
         assert handoff["items"][0]["digest"] == digest, "the digest is not OpenSSL's"
 
-    stage.compare(stage.in_turn({"openssl dgst": lambda: timed(*openssl), **sealing(stage, "large", check)}), most=1.15)
+    stage.compare(
+        stage.in_turn(
+            {"openssl dgst": lambda: timed(*openssl), **sealing(stage, "large", check)}, min(stage.rounds, 5)
+        ),
+        most=1.15,
+    )
 
 
 def seal_folder(stage):
@@ -138,7 +149,10 @@ def seal_folder(stage):
         sealed = {file["path"]: file["digest"] for file in handoff["folders"][0]["manifest"]}
         assert sealed == digests, "the digests are not OpenSSL's"
 
-    stage.compare(stage.in_turn({"openssl dgst": lambda: timed(*openssl), **sealing(stage, "tree", check)}), most=1.0)
+    stage.compare(
+        stage.in_turn({"openssl dgst": lambda: timed(*openssl), **sealing(stage, "tree", check)}, min(stage.rounds, 5)),
+        most=1.0,
+    )
 
 
 def read_input(stage):
@@ -148,7 +162,9 @@ def read_input(stage):
     work = ["bash", "-c", "exec <large; a=$EPOCHREALTIME; dd bs=4k of=/dev/null status=none; echo $a $EPOCHREALTIME"]
 
     def reading(*prefix):
-        printed = subprocess.check_output([*prefix, *work], stderr=subprocess.DEVNULL, env={**os.environ, "LC_ALL": "C"})
+        printed = subprocess.check_output(
+            [*prefix, *work], stderr=subprocess.DEVNULL, env={**os.environ, "LC_ALL": "C"}
+        )
         started, ended = map(float, printed.split())
         return ended - started
 

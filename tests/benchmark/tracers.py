@@ -1,10 +1,12 @@
 """The ways to run a piece of work: bare, under Sidelight, and under its peers. Each gives the seconds that it took."""
 
+import ctypes
 import json
 import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -14,6 +16,9 @@ from stage import timed
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 OBSERVERS = {"sidelight": [], "sidelight, no root": UNPRIVILEGED}
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=open,openat,openat2,execve"]
+LIMITS = {"queue_overflow", "out_of_marks", "out_of_descriptors"}
+# From fanotify.h: a notification group that never blocks anyone and reports handles and names, and Sidelight's events.
+GROUP_FLAGS, MARK_FILESYSTEM, EVENTS, AT_FDCWD = 0x1E13, 0x101, 0x400003EA, -100
 
 
 def at_once(commands):
@@ -64,10 +69,35 @@ class Tracers:
 
     def all(self):
         ours = {name: lambda name=name: self.sidelight(name) for name in OBSERVERS}
-        return {"bare": self.bare, **ours, "fatrace": self.fatrace, "strace": self.strace}
+        return {
+            "bare": self.bare,
+            "the kernel alone": self.kernel,
+            **ours,
+            "fatrace": self.fatrace,
+            "strace": self.strace,
+        }
 
     def bare(self):
         return at_once([self.work] * self.copies)
+
+    def kernel(self):
+        """The least that any observer of this kind costs: the same events, read as often, and thrown away."""
+        libc, done = ctypes.CDLL(None), threading.Event()
+        group = libc.fanotify_init(GROUP_FLAGS, 0)
+        assert libc.fanotify_mark(group, MARK_FILESYSTEM, ctypes.c_uint64(EVENTS), AT_FDCWD, b".") == 0, "no fanotify"
+
+        def discard():
+            buffer = ctypes.create_string_buffer(1 << 20)
+            while not done.wait(0.005):
+                libc.read(group, buffer, len(buffer))
+
+        (reader := threading.Thread(target=discard)).start()
+        try:
+            return self.bare()
+        finally:
+            done.set()
+            reader.join()
+            os.close(group)
 
     def sidelight(self, name):
         """The whole of `run` is timed: the sealing, the durable records and the summary."""
@@ -124,6 +154,3 @@ class Tracers:
                     if f"{os.getcwd()}/{name}\n".encode() in file.read():
                         return
         raise AssertionError("fatrace logs nothing")
-
-
-LIMITS = {"queue_overflow", "out_of_marks", "out_of_descriptors"}
