@@ -44,13 +44,18 @@ fn a_killed_or_stopped_observer_fails_nobody() {
 }
 
 #[test]
-fn a_stopped_observer_lets_go_of_the_worker_and_of_a_sibling() {
+fn a_stopped_observer_lets_go_of_the_worker_a_sibling_and_an_outsider() {
     needs!("root");
     survive(&Lab::new(), |run| kill(run.descendant("sidelight-watch"), SIGSTOP).unwrap());
     let lab = Lab::new();
     survive(&lab, |run| {
         kill(run.descendant("sidelight-watch"), SIGSTOP).unwrap();
         assert_eq!(lab.sh("unshare --mount wc -l A"), "400 A\n");
+    });
+    let lab = Lab::new();
+    survive(&lab, |run| {
+        kill(run.descendant("sidelight-watch"), SIGSTOP).unwrap();
+        assert_eq!(lab.sh("wc -l A"), "400 A\n");
     });
 }
 
@@ -175,4 +180,10 @@ fn a_long_return_can_be_interrupted() {
         std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") Z")
     });
     assert!(lab.inspect("t").findings().contains(&"unfinished".into()));
+}
+
+#[test]
+fn a_fifo_among_the_streams_does_not_hang_the_return() {
+    let fifo = "mkfifo $SIDELIGHT_STORE/tasks/t/observations/001.x.jsonl; exit 7";
+    Lab::new().launch("--id t", fifo).finish().fails(7, "not a regular file");
 }

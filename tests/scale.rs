@@ -18,6 +18,7 @@ fn a_large_folder_is_sealed_in_order_and_a_change_to_one_member_is_found() {
     let expected = lab.sh("find $PWD/d -type f | LC_ALL=C sort | xargs sha256sum");
     let summary = lab.try_sh("sidelight run --id t --input d -- sh -c 'echo more >>d/a/xaaz; rm d/xaab'");
     summary.fails(0, "10400 files supplied, which is too many to check here");
+    lab.try_sh("sidelight run --no-observe --input d -- true").fails(0, "not all was watched (not_requested)");
     let line =
         |file: &Value| format!("{}  {}\n", &file["digest"].as_str().unwrap()[7..], file["path"].as_str().unwrap());
     assert!(manifest(&lab).iter().map(line).collect::<String>() == expected);
@@ -57,6 +58,8 @@ fn the_summary_of_a_long_stream_has_every_error_and_warning() {
     ];
     assert_eq!(Vec::from_iter(summary.lines().take(3)), expected);
     assert!(lab.sh("sidelight inspect t").starts_with("Task t: 1 error, 1 warning, 3001 notes"));
+    lab.sh("sed -i '/work.A\"/d' ../store/tasks/t/observations/001.kernel.jsonl");
+    lab.try_sh("sidelight run --resume t -- true").fails(0, "error record_altered");
 }
 
 #[test]

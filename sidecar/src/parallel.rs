@@ -48,7 +48,8 @@ pub fn each<T, R: Send, S: Default>(
         let helpers: Vec<_> =
             (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
         drain();
-        helpers.into_iter().for_each(|helper| drop(helper.join()));
+        // Going on would pass a part of the results off as all of them.
+        helpers.into_iter().filter_map(|helper| helper.join().err()).for_each(|panic| std::panic::resume_unwind(panic));
     });
 }
 

@@ -27,6 +27,7 @@ def inspect(stage):
         stage.heading(case, f"inspect of {len(files):,} files that were {case}")
         task = stage.new_id()
         timed(stage.sidelight, "run", "--id", task, *flags, "--", *SCAN)
+        assert files <= recorded(stage, task)[0], "opens were lost"
         for form in ["table", "json"]:
             command = [stage.sidelight, "inspect", task, "--format", form]
             absolute(stage, form, [timed(*command) for _ in range(min(stage.rounds, 5))], most=1)
@@ -74,7 +75,7 @@ def peak_megabytes(command):
         together = sum(kibibytes(pid, "smaps_rollup", "Pss:") for pid in pids)
         peak = max(peak, together, *(kibibytes(pid, "status", "VmHWM:") for pid in pids))
         time.sleep(0.005)
-    assert run.returncode == 0, f"{command} failed"
+    assert run.returncode == 0 and peak > 0, f"{command} failed"
     return peak * 1024 / 1e6
 
 
@@ -94,7 +95,12 @@ def memory(stage):
             opened, gaps = recorded(stage, task)
             assert files <= opened or (prefix and gaps), f"{name} lost opens"
             note = f"  does not count: {', '.join(sorted(gaps))}" if gaps else ""
-            stage.row(name, f"{peak:.0f} MB{stage.growth(name, peak)}{note}", f"under {most} MB", peak < most)
+            stage.row(
+                name,
+                f"{peak:.0f} MB{stage.growth(name, peak)}{note}",
+                None if gaps else f"under {most} MB",
+                peak < most,
+            )
 
 
 def reopen(stage):
@@ -126,5 +132,5 @@ def more_workers_than_groups(stage):
         unknown = seen.pop(("unknown", "unknown"), 0)
         # Without root, the sealing of B by the other runs is an open by someone.
         right = ("opened_unattributed",) * 2 if prefix else ("opened", "not_opened")
-        assert set(seen) <= {right, (right[0], "not_opened")}, f"the records say {seen}"
+        assert seen and set(seen) <= {right, (right[0], "not_opened")}, f"the records say {seen}"
         stage.row(name, f"all ran: {seen.total()} observed, {unknown} unknown", "the rest say unknown", unknown >= 32)

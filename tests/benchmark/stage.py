@@ -124,7 +124,7 @@ class Stage:
         for name, seconds in times.items():
             figure = f"{statistics.median(seconds) * 1000:9.1f} ms"
             figure += "" if name == base else f"  {spread(ratios[name], 'x')}"
-            figure += self.growth(name, statistics.median(seconds)) + (notes or {}).get(name, "")
+            figure += self.growth(name, statistics.median(seconds), base) + (notes or {}).get(name, "")
             if name == "sidelight" and most and self.scale == 1:
                 target = f"at most {most:.2f}x" + "".join(f", ahead of {peer}" for peer in ahead_of)
                 met = medians[name] <= most and all(medians[name] < medians[peer] for peer in ahead_of)
@@ -132,7 +132,13 @@ class Stage:
             else:
                 self.row(name, figure)
 
-    def growth(self, name, figure):
+    def growth(self, name, figure, base=None):
+        """Ten times the work may take ten times as much, or as much more as its yardstick did, and a fifth for noise."""
         self.figures[self.case, name] = figure
-        before = self.smaller and self.smaller.figures.get((self.case, name))
-        return f"  grew {figure / before:.1f}x" if before else ""
+        before = self.smaller.figures if self.smaller else {}
+        if (self.case, name) not in before:
+            return ""
+        grew, base_grew = (self.figures[self.case, one] / before[self.case, one] for one in (name, base or name))
+        if grew > 1.2 * max(10, base_grew if base else 0):
+            self.missed.append(f"{self.title} ({name} grew {grew:.1f}x)")
+        return f"  grew {grew:.1f}x"

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from stage import timed
-from tracers import OBSERVERS, Tracers, files_opened_by, paused, recorded
+from tracers import OBSERVERS, UNPRIVILEGED, Tracers, files_opened_by, paused, recorded
 
 FILES = 90_000
 # A search that finds nothing exits 1, so one file has a match.
@@ -69,20 +69,26 @@ def bystander(stage):
     files, count = stage.tree((stage.smaller or stage).size(FILES), like_source=True), stage.size(32)
     stage.heading("bystander", f"an unwrapped scan of {len(files):,} files beside {count} idle sidecars")
 
-    def beside(name):
+    def beside(prefix, neighbour=()):
         tasks = [stage.new_id() for _ in range(count)]
-        runs = [paused(stage, OBSERVERS[name], "--id", task, "--input", "A") for task in tasks]
-        seconds = timed(*SCAN)
+        runs = [paused(stage, prefix, "--id", task, "--input", "A") for task in tasks]
+        with subprocess.Popen(neighbour or "true") as busy:
+            seconds = timed(*SCAN)
+            busy.kill()
         for run in runs:
             run.communicate(b"\n")
-        if name == "sidelight":
-            assert not any(recorded(stage, task)[0] for task in tasks), "an outsider's open was recorded"
+        for opened, gaps in (recorded(stage, task) for task in tasks if not prefix):
+            assert not opened, "an outsider's open was recorded"
+            assert not gaps or stage.scale > 1, f"a sidecar was not watching: {gaps}"
         stage.clear_store()
         return seconds
 
-    observers = ["sidelight"] if stage.smaller else OBSERVERS
-    contenders = {"bare": lambda: timed(*SCAN), **{name: lambda name=name: beside(name) for name in observers}}
-    stage.compare(stage.in_turn(contenders, slow=["sidelight, no root"]), most=1.15)
+    slow = {
+        "sidelight, no root": lambda: beside(UNPRIVILEGED),
+        "their input polled": lambda: beside([], ["sh", "-c", "while true <A; do :; done"]),
+    }
+    contenders = {"bare": lambda: timed(*SCAN), "sidelight": lambda: beside([]), **({} if stage.smaller else slow)}
+    stage.compare(stage.in_turn(contenders, slow=slow), most=1.15)
 
 
 def start(stage):
@@ -114,7 +120,7 @@ def sealing(stage, path, check):
     return {
         "sidelight": lambda: seal(stage.sidelight, "begin", []),
         "sidelight run": lambda: seal(stage.sidelight, "run", ["--", "true"]),
-        "the same, no root": lambda: seal(*OBSERVERS["sidelight, no root"], stage.sidelight, "run", ["--", "true"]),
+        "the same, no root": lambda: seal(*UNPRIVILEGED, stage.sidelight, "run", ["--", "true"]),
     }
 
 

@@ -166,7 +166,7 @@ impl TaskFolder {
     /// Reads the task with its time and memory bounded by what was supplied and reported, however much was opened.
     ///
     /// Far into a stream it passes over opens that could only give a note. If any are [`Stream::passed_over`], the
-    /// inspection lacks their notes and rows, and that stream's digest has not been checked.
+    /// inspection lacks their notes and rows, and still has every error and warning.
     pub fn read_briefly(&self) -> Result<Records, Error> {
         self.read_steadily(BRIEF_LINES)
     }

@@ -37,8 +37,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// `pass_over` is asked about plain opens, by their place among the events and their path. A stream that is read
-    /// only in part is not checked against its seal.
+    /// `pass_over` is asked about plain opens, by their place among the events and their path.
     pub(super) fn read(
         path: &Path,
         run: u32,
@@ -57,7 +56,7 @@ impl Stream {
             line.clear();
             let mut bounded = reader.by_ref().take(limits::LINE_BYTES as u64 + 1);
             bounded.read_until(b'\n', &mut line).map_err(failed("read", path))?;
-            if seal.is_some() && stream.passed_over == 0 {
+            if seal.is_some() {
                 hasher.update(&line);
             }
             if line.len() > limits::LINE_BYTES {
@@ -85,7 +84,7 @@ impl Stream {
         }
         // A recorder that was given up for dead may have written on. Past a terminator nothing may follow.
         let changed = |seal: &StreamSeal| seal.digest != hasher.finish() || (stream.finished && size != seal.size);
-        if stream.passed_over == 0 && seal.is_some_and(changed) {
+        if seal.is_some_and(changed) {
             stream.damage.get_or_insert_with(|| "does not have the digest that the return recorded for it".into());
         }
         Ok(stream)
@@ -189,12 +188,14 @@ pub(super) fn measure(path: &Path) -> Result<(u64, Digest), Error> {
 
 /// The same for a stream, which is durable afterwards. A long one is hashed while the disk works.
 pub(super) fn settle(path: &Path) -> Result<(u64, Digest), Error> {
-    let file = OpenOptions::new().append(true).open(path).map_err(failed("open", path))?;
+    let file = open_regular(path)?;
+    // Elsewhere only a writer can do it.
+    let sync = || if cfg!(unix) { file.sync_data() } else { OpenOptions::new().append(true).open(path)?.sync_data() };
     let is_long = file.metadata().is_ok_and(|stream| stream.len() > 1 << 20);
     thread::scope(|scope| {
-        let helper = is_long.then(|| thread::Builder::new().spawn_scoped(scope, || file.sync_data()).ok()).flatten();
+        let helper = is_long.then(|| thread::Builder::new().spawn_scoped(scope, sync).ok()).flatten();
         let measured = measure(path);
-        let synced = helper.and_then(|helper| helper.join().ok()).unwrap_or_else(|| file.sync_data());
+        let synced = helper.and_then(|helper| helper.join().ok()).unwrap_or_else(sync);
         synced.map_err(failed("write", path)).and(measured)
     })
 }

@@ -1,9 +1,10 @@
 //! The few lines that `run` prints after the return.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use anyhow::Result;
 use sidelight_profile::{
+    event::{Event, KERNEL, PathGap},
     folder::TaskFolder,
     inspect::inspect,
     record::Handoff,
@@ -26,6 +27,14 @@ pub fn after_run(folder: &TaskFolder, handoff: &Handoff, store: Option<&Path>) -
     let (id, supplied) = (&handoff.envelope.task, handoff.file_count());
     if supplied > MOST_SUPPLIED {
         say(&format!("task {id}: {supplied} files supplied, which is too many to check here."));
+        let mut told = HashSet::new();
+        for line in folder.stream(handoff.run, KERNEL, usize::MAX)?.lines {
+            if let Event::Gap(gap) | Event::PathGap(PathGap { gap, .. }) = line.event
+                && told.insert(gap.reason.clone())
+            {
+                say(&format!("  not all was watched ({}): {}", gap.reason, gap.detail));
+            }
+        }
     } else {
         let mut passed_over = None;
         let family = Family::gather(folder, |folder| {

@@ -25,7 +25,7 @@ use relay::Relay;
 pub use relay::exit_like;
 use sidelight_profile::{
     StoredPath,
-    event::{Event, Gap},
+    event::{Event, Gap, KERNEL},
     record::Outcome,
     report::Report,
     vocabulary::Attribution,
@@ -178,6 +178,7 @@ fn record(plan: &mut Plan, store: &Store, observer: &mut Client, watcher: &mut W
         tell("the return is not recorded", dispatch::record_return(&writer, &id, run, outcome));
     } else {
         // A return now would say that the worker made no report.
+        drop(plan.folder.continue_stream(run, KERNEL).and_then(|mut stream| stream.sync()));
         plan.spare_report();
     }
 }
