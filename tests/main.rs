@@ -9,6 +9,7 @@ mod adapters;
 mod attribution;
 mod bad_input;
 mod commands;
+mod everyday;
 mod exchange;
 #[cfg(fanotify)]
 mod faults;
@@ -23,7 +24,12 @@ mod hosts;
 mod integrity;
 #[cfg(fanotify)]
 mod ledger;
+#[cfg(fanotify)]
+mod manual;
 mod openprose;
+#[cfg(fanotify)]
+mod page;
+mod prune;
 #[cfg(fanotify)]
 mod ranges;
 #[cfg(fanotify)]

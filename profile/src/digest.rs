@@ -19,6 +19,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Its bytes.
+    pub fn bytes(&self) -> [u8; 32] {
+        self.0
+    }
+
     /// The 64 hex digits, as `sha256sum` prints them.
     pub fn hex(&self) -> String {
         let digits = self.0.map(|byte| [byte >> 4, byte & 15].map(|n| b"0123456789abcdef"[usize::from(n)]));

@@ -131,6 +131,10 @@ pub struct Handoff {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_unavailable: Option<String>,
+    /// True when words that look like keys or tokens stand as `[masked]` in its command, message or reason.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub masked: bool,
     /// True when the recorder looked for files in the message. It may have missed one that the message mentions.
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]

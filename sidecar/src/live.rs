@@ -1,4 +1,4 @@
-//! The traces of a run in progress, in the store's `live` folder: a lock, and the observer's socket.
+//! The traces of a run in progress, in the store's `live` folder: a lock, the observer's socket and the hooks' state.
 
 use std::{
     ffi::OsString,
@@ -27,6 +27,11 @@ fn trace(store: &Store, id: &TaskId, kind: &str) -> PathBuf {
 
 pub fn socket(store: &Store, id: &TaskId) -> PathBuf {
     trace(store, id, "sock")
+}
+
+/// What an agent host's hooks remember between calls.
+pub fn agents(store: &Store, id: &TaskId) -> PathBuf {
+    trace(store, id, "agents")
 }
 
 /// The sole right to run a task. The kernel takes it back if the holder dies.

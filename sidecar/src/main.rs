@@ -1,6 +1,7 @@
 //! Sidelight: wraps a worker, and keeps apart what it was given, what it touched and what it says it read.
 
 mod adapter;
+mod age;
 mod agents;
 mod arrival;
 mod cli;
@@ -16,11 +17,13 @@ mod follow_up;
 mod identity;
 mod ledger;
 mod live;
+mod mask;
 mod mcp;
 mod observer;
 mod openprose;
 mod parallel;
 mod procfs;
+mod retention;
 mod seal;
 mod store;
 mod sys;
@@ -33,7 +36,9 @@ use std::{env, ffi::OsString, process::ExitCode};
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
-use commands::{demo, doctor, format, handoff, hook, inspect, list, log, run, unwrapped, worker};
+use commands::{
+    demo, doctor, format, handoff, hook, inspect, jobs, list, log, manual, prune, run, show, unwrapped, which, worker,
+};
 use identity::Identity;
 use store::Store;
 use view::text;
@@ -86,7 +91,7 @@ fn other_command(cli: Cli) -> Result<ExitCode> {
     let store = || Store::locate(cli.store.as_deref());
     match cli.command {
         Command::Begin(args) => unwrapped::begin(&args, &store()?),
-        Command::End { id } => unwrapped::end(&id.parse()?, &store()?),
+        Command::End { id } => unwrapped::end(&id, &store()?),
         Command::Handoff(args) => handoff::handoff(&args, &store()?),
         Command::HashVerify { path, task } => worker::hash_verify(&path, task, &store()?),
         Command::Report { file, task } => worker::report(file.as_deref(), task, &store()?),
@@ -100,10 +105,15 @@ fn other_command(cli: Cli) -> Result<ExitCode> {
         Command::Conform { recorder } => conform::conform(&recorder),
         Command::Export(args) => commands::exchange::export(&args, store),
         Command::Import { path } => commands::exchange::import(&path, &store()?),
-        Command::Jobs(args) => commands::jobs::jobs(&args, store()?),
-        Command::Questions { format } => commands::jobs::questions(format, store()?),
-        Command::Answer { question, answer } => commands::jobs::answer(&question, &answer, store()?),
-        Command::List => list::list(&store()?),
+        Command::Jobs(args) => jobs::jobs(&args, store()?),
+        Command::Questions { format } => jobs::questions(format, store()?),
+        Command::Answer { question, answer } => jobs::answer(&question, &answer, store()?),
+        Command::List(args) => list::list(&args, &store()?),
+        Command::Which(args) => which::which(&args, &store()?),
+        Command::Show(args) => show::show(&args, store),
+        Command::Prune(args) => prune::prune(&args, &store()?),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { output } => manual::man(&output),
         Command::Run(_) | Command::Demo | Command::Doctor => Ok(ExitCode::SUCCESS),
     }
 }

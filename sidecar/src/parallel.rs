@@ -49,7 +49,9 @@ pub fn each<T, R: Send, S: Default>(
             (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()).collect();
         drain();
         // Going on would pass a part of the results off as all of them.
-        helpers.into_iter().filter_map(|helper| helper.join().err()).for_each(|panic| std::panic::resume_unwind(panic));
+        if let Some(panic) = helpers.into_iter().find_map(|helper| helper.join().err()) {
+            std::panic::resume_unwind(panic);
+        }
     });
 }
 

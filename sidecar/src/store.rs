@@ -1,6 +1,7 @@
 //! The store: where it is, and the tasks in it.
 
 use std::{
+    collections::BTreeSet,
     env,
     fs::{self, DirBuilder},
     hash::{BuildHasher, RandomState},
@@ -16,6 +17,10 @@ use sidelight_profile::{
     folder::TaskFolder,
     record::{Envelope, Task},
 };
+
+use crate::view::text;
+
+const MOST_RIVALS: usize = 5;
 
 pub const STORE_VARIABLE: &str = "SIDELIGHT_STORE";
 pub const TASK_VARIABLE: &str = "SIDELIGHT_TASK";
@@ -87,6 +92,33 @@ impl Store {
             bail!("there is no task {id} in {}; `sidelight list` shows the tasks there", self.0.display());
         }
         Ok(folder)
+    }
+
+    /// The task that a person means by an id, or by the start of one. The tasks that it dispatched are no rivals.
+    pub fn resolve(&self, typed: &str) -> Result<TaskId> {
+        let id: TaskId = typed.trim().parse()?;
+        if self.folder(&id).exists() {
+            return Ok(id);
+        }
+        let fitting: BTreeSet<TaskId> =
+            self.ids()?.into_iter().filter(|full| full.as_str().starts_with(id.as_str())).collect();
+        let parent = |id: &TaskId| self.folder(id).task().ok()?.parent;
+        let is_named_for = |child: &TaskId, parent: &TaskId| child.as_str().starts_with(&format!("{parent}."));
+        let on_top =
+            |id: &&TaskId| !parent(id).is_some_and(|parent| fitting.contains(&parent) && is_named_for(id, &parent));
+        match Vec::from_iter(fitting.iter().filter(on_top).take(MOST_RIVALS + 1))[..] {
+            [] => self.open(&id).map(|_| id),
+            [full] => {
+                // A script whose own task is missing must not take another for it unawares.
+                text::say(&format!("taking {id} for task {full}."));
+                Ok(full.clone())
+            }
+            ref rivals => {
+                let more = if rivals.len() > MOST_RIVALS { " and more" } else { "" };
+                let named = Vec::from_iter(rivals.iter().take(MOST_RIVALS).map(|id| id.as_str())).join(", ");
+                bail!("{id} is the start of several tasks: {named}{more}; give more of the id")
+            }
+        }
     }
 
     /// The id for a new task: the one asked for if it is free, or else one made from the time.

@@ -2,14 +2,15 @@
 # Checks that the benchmark still runs, and that it refuses a Sidelight which loses opens. No time counts here.
 # It is not among the tests because fatrace hears, and opens, the files of whatever runs beside it.
 set -eu
-benchmark=$(dirname "$0")
 REAL=$(realpath "$1")
 export REAL
+cd "$(dirname "$0")/../.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-python3 "$benchmark" "$REAL" --rounds 1 --scale 0.001 --growth \
-    scan processes swarm bystander start seal-file seal-folder read inspect list memory reopen hooks stall
+manual=$(grep 'python3 tests/benchmark' docs/performance.md | sed "s|target/release/sidelight|$REAL|")
+sh -c "$manual --rounds 1 --scale 0.001 \
+    scan processes swarm bystander start seal-file seal-folder read inspect list memory reopen hooks stall"
 
 cat >"$scratch/lossy" <<'SCRIPT'
 #!/bin/sh
@@ -17,4 +18,4 @@ shift
 exec "$REAL" run --watch tree/0/0 "$@"
 SCRIPT
 chmod +x "$scratch/lossy"
-python3 "$benchmark" "$scratch/lossy" --rounds 1 --scale 0.001 scan 2>&1 | grep 'does not count: sidelight lost 70 of 90'
+python3 tests/benchmark "$scratch/lossy" --rounds 1 --scale 0.001 scan 2>&1 | grep 'does not count: sidelight lost 70 of 90'

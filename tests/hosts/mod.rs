@@ -310,3 +310,15 @@ fn claude_code_works_a_job_through_the_ledger_and_cannot_answer_for_the_person()
         assert!(s.lab.sh("sidelight jobs --check").contains("closed, complete; 1 verified"));
     });
 }
+
+#[test]
+fn the_manuals_commands_for_hosts_work() {
+    on(&[Claude], |s| {
+        s.lab.write("A.md", "# Methods\n");
+        let done = s.follow("docs/hosts.md", json!({}));
+        assert_eq!(done.out.lines().filter(|line| *line == "done").count(), 2, "{done:?}");
+        assert!(done.out.contains("tools coverage complete") && done.out.contains("from the message"), "{done:?}");
+        s.lab.write("../home/policy.toml", crate::manual::blocks("docs/ledger.md", "toml"));
+        assert!(s.follow("docs/ledger.md", json!({})).out.contains("Connected"));
+    });
+}

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::lab::{Done, Lab, Running};
 
 const MODEL: &str = "http://127.0.0.1:8765";
+const PROVIDER: &str = r#"{name="X",base_url="http://127.0.0.1:8765/v1",env_key="KEY",wire_api="responses"}"#;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Host {
@@ -97,8 +98,7 @@ impl Stage {
 
     pub fn play(&self, wrapper: &str, prompt: &str, script: Value) -> Done {
         let prompt = format!("'ROLE=main {prompt}'");
-        let provider =
-            format!(r#"'model_providers.X={{name="X",base_url="{MODEL}/v1",env_key="KEY",wire_api="responses"}}'"#);
+        let provider = format!("'model_providers.X={PROVIDER}'");
         let trust = if wrapper.is_empty() { "--dangerously-bypass-hook-trust" } else { "" };
         let host = match self.host {
             Host::Claude => {
@@ -110,15 +110,27 @@ impl Stage {
             Host::Gemini => format!("gemini -p {prompt} -m gemini-2.5-pro --approval-mode yolo"),
             Host::Opencode => format!("opencode run {prompt}"),
         };
+        self.perform(&format!("{wrapper} {host}"), script)
+    }
+
+    /// Runs the commands on a page of the manual, as they stand.
+    pub fn follow(&self, page: &str, script: Value) -> Done {
+        let provider = format!("model_provider = 'X'\nmodel_providers.X = {PROVIDER}");
+        self.lab.write("../commands", crate::manual::blocks(page, "sh host"));
+        self.lab.sh("mkdir -p ../home/.codex");
+        self.lab.write("../home/.codex/config.toml", provider);
+        self.perform("sh -e ../commands", script)
+    }
+
+    fn perform(&self, command: &str, script: Value) -> Done {
         self.lab.write("../script.json", script.to_string());
         if self.host == Host::Gemini {
             self.lab.sh(r#"mkdir ../home/.gemini; echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' >../home/.gemini/settings.json"#);
         }
         let offline = ["unshare", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"];
         let hosts = std::env::var("SIDELIGHT_TEST_HOSTS").unwrap();
-        let line = format!(
-            "rm -f ../log; PATH={hosts}/node_modules/.bin:$PATH exec model.py ../script.json ../log {wrapper} {host}"
-        );
+        let line =
+            format!("rm -f ../log; PATH={hosts}/node_modules/.bin:$PATH exec model.py ../script.json ../log {command}");
         let opencode = json!({"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": format!("{MODEL}/v1")}}}});
         let mut command = self.lab.command_within(&offline, &line);
         command.envs(["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "KEY"].map(|name| (name, "dummy")));

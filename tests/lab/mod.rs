@@ -130,6 +130,12 @@ impl Lab {
         self.beside("store/tasks").join(name)
     }
 
+    /// Moves a task's records back to the year 2001, which breaks their chain.
+    pub fn backdate(&self, task: &str) {
+        let edit = r#"s/"recorded_at": "[0-9]*/"recorded_at": "2001/"#;
+        self.sh(&format!("find {} -name '*.json' | xargs sed -i '{edit}'", self.task(task).display()));
+    }
+
     /// A shell script, to be run in the workspace by the lab's user.
     pub fn command(&self, script: &str) -> Command {
         self.command_within(&[], script)

@@ -324,3 +324,35 @@ fn a_closed_jobs_tally_stays_as_it_was_given() {
     until("the run to be recorded", || c.job()["items"][0]["task_digest"].is_string());
     assert_eq!((&tally["unverified_items"], c.call("close_job", json!({}))), (&json!(["a"]), tally.clone()));
 }
+
+#[test]
+fn the_manuals_commands_answer_a_question() {
+    needs!("script");
+    let lab = lab(Lab::new());
+    let mut c = Client::open(&lab, json!([]), json!([]));
+    let question = c.call("ask_user", json!({"question": "Well?"}))["question_id"].clone();
+    lab.write(
+        "../commands",
+        crate::manual::blocks("docs/ledger.md", "sh ledger").replace("q-1a2b3c4d", &text(&question)),
+    );
+    assert!(lab.sh("script -qec 'sh -e ../commands' /dev/null").contains("Well?"));
+    assert_eq!(c.call("get_answer", json!({"question_id": question}))["answer"], "yes");
+}
+
+#[test]
+fn prune_leaves_every_run_of_an_open_job() {
+    needs!("script");
+    let lab = lab(Lab::new());
+    let mut c = Client::open(&lab, json!([]), json!([item("a", &["pass"])]));
+    let failed = c.call("run_item", run("a", "script", json!({"script": "exit 1"})));
+    answer(&lab, &failed["question_id"], "yes").ok();
+    assert_eq!(c.call("run_item", run("a", "copy", json!({})))["status"], "verified");
+    let kept = lab.sh("sidelight run --id other -- true; sidelight prune --older-than 0s");
+    assert_eq!(
+        (kept.matches(&format!("the open job {} needs it", c.job)).count(), kept.matches("removed").count()),
+        (2, 1)
+    );
+    c.call("close_job", json!({}));
+    assert_eq!(lab.sh("sidelight prune --older-than 0s").matches("removed").count(), 2);
+    lab.sh("sidelight jobs --check");
+}

@@ -79,6 +79,9 @@ pub struct HandoffRow {
     /// Why its message could not be recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_unavailable: Option<String>,
+    /// True when its record has keys or tokens masked.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub masked: bool,
     /// The task's place in another system's run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Node>,
@@ -86,7 +89,7 @@ pub struct HandoffRow {
 
 impl From<&Handoff> for HandoffRow {
     fn from(handoff: &Handoff) -> Self {
-        let Handoff { number, kind, timing, timing_basis, permitted, run, .. } = *handoff;
+        let Handoff { number, kind, timing, timing_basis, permitted, run, masked, .. } = *handoff;
         let (recorded_at, files) = (handoff.envelope.recorded_at, handoff.file_count());
         let (reason, message_unavailable) = (handoff.reason.clone(), handoff.message_unavailable.clone());
         Self {
@@ -100,6 +103,7 @@ impl From<&Handoff> for HandoffRow {
             files,
             reason,
             message_unavailable,
+            masked,
             node: handoff.node.clone(),
         }
     }

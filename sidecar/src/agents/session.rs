@@ -5,7 +5,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Read},
     os::unix::fs::FileExt,
-    path::{Path, PathBuf},
+    path::Path,
     thread,
     time::{Duration, Instant},
 };
@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sidelight_profile::{Digest, StoredPath, TaskId};
 
-use crate::{adapter::Dialect, control::enclosing::Enclosing, seal::Wanted, store::Store};
+use crate::{adapter::Dialect, control::enclosing::Enclosing, live, seal::Wanted, store::Store};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -129,14 +129,10 @@ impl State {
 
     /// The state of a task's hooks, without its lock.
     pub fn peek(store: &Store, id: &TaskId) -> Option<Self> {
-        let mut file = File::open(path(store, id)).ok()?;
+        let mut file = File::open(live::agents(store, id)).ok()?;
         file.lock_shared().ok()?;
         read(&mut file).ok()?
     }
-}
-
-fn path(store: &Store, id: &TaskId) -> PathBuf {
-    store.path().join("live").join(format!("{id}.agents"))
 }
 
 fn read(file: &mut File) -> Result<Option<State>> {
@@ -161,12 +157,12 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Starts the state of a run afresh.
     pub fn start(store: &Store, state: &State) -> io::Result<()> {
-        fs::write(path(store, &state.agents[0].task), serde_json::to_vec(state)?)
+        fs::write(live::agents(store, &state.agents[0].task), serde_json::to_vec(state)?)
     }
 
     /// Locks a task's state. With `fresh`, it is made if there is none.
     pub fn open(store: &'a Store, id: &TaskId, fresh: Option<&dyn Fn() -> Result<State>>) -> Result<Self> {
-        let mut file = File::options().read(true).write(true).create(fresh.is_some()).open(path(store, id))?;
+        let mut file = File::options().read(true).write(true).create(fresh.is_some()).open(live::agents(store, id))?;
         let started = Instant::now();
         while let Err(e) = file.try_lock() {
             match e {
@@ -189,6 +185,6 @@ impl<'a> Session<'a> {
     /// A hook that waits for the lock then finds the state empty.
     pub fn discard(&self) -> Result<()> {
         self.file.set_len(0)?;
-        Ok(fs::remove_file(path(self.store, &self.state.agents[0].task))?)
+        Ok(fs::remove_file(live::agents(self.store, &self.state.agents[0].task))?)
     }
 }

@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use sidelight_profile::{
-    TaskId,
     record::Handoff,
     vocabulary::{Kind, TimingBasis},
 };
@@ -12,14 +11,14 @@ use sidelight_profile::{
 use crate::{
     cli::{HandoffArgs, SupplyArgs},
     control::{Client, enclosing::Enclosing},
-    dispatch, follow_up, live,
+    dispatch, follow_up, live, mask,
     store::{Store, envelope},
     view::text,
 };
 
 pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
-    let id: TaskId = args.id.parse()?;
-    let (folder, socket, mut enclosing) = (store.open(&id)?, live::socket(store, &id), Enclosing::join());
+    let id = store.resolve(&args.id)?;
+    let (folder, socket, mut enclosing) = (store.folder(&id), live::socket(store, &id), Enclosing::join());
     // Those runs have been greeted, and one that has stalled must not be waited for twice.
     let mut observer = if enclosing.sockets.contains(&socket) { None } else { Client::greet(&socket) };
     let is_running = live::running(store, &id).is_some();
@@ -39,6 +38,7 @@ pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
     }
     order.look_for_quotes(&earlier);
     enclosing.seal(&order, observer.as_mut())?.into_handoff(&mut handoff);
+    mask::handoff(&mut handoff, &args.supply);
 
     follow_up::record(store, &mut handoff, observer.as_mut().map(|(observer, _)| observer))?;
     let number = handoff.number;

@@ -21,6 +21,7 @@ use crate::{
     family::Family,
     store::Store,
     view::{
+        page,
         table::Table,
         text::{self, Palette, plural},
     },
@@ -30,6 +31,7 @@ pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<
     let family = Family::read(&find(args.task.as_deref(), store)?)?;
     let write = |out: &mut dyn Write, palette| match args.format {
         Format::Table => Table { inspection: &family.head, palette, all: args.all }.write(out, &family.descendants),
+        Format::Html => out.write_all(page::render(&family).as_bytes()),
         Format::Summary => {
             out.write_all(summary::write(&family.head, &family.members().skip(1).collect::<Vec<_>>()).as_bytes())
         }
@@ -45,15 +47,16 @@ pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<
     Ok(status)
 }
 
-/// An id in the store comes before a folder of the same name.
+/// A whole id comes before a folder of the same name, and that before a short id.
 pub fn find(name: Option<&Path>, store: impl Fn() -> Result<Store>) -> Result<TaskFolder> {
     let Some(name) = name else { return store()?.latest() };
-    let in_store = || store()?.open(&name.to_string_lossy().parse::<TaskId>()?);
+    let id = name.to_string_lossy();
+    let in_store = || store()?.open(&id.parse::<TaskId>()?);
     match (in_store(), TaskFolder::at(name)) {
         (Ok(folder), _) => Ok(folder),
         (_, folder) if folder.exists() => Ok(folder),
         _ if name.components().count() > 1 => bail!("{} is not a task's folder: it has no task.json", name.display()),
-        (Err(e), _) => Err(e),
+        _ => store().and_then(|store| Ok(store.folder(&store.resolve(&id)?))),
     }
 }
 

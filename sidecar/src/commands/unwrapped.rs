@@ -13,7 +13,7 @@ use sidelight_profile::{
 use crate::{
     cli::BeginArgs,
     control::{Prepared, enclosing::Enclosing},
-    dispatch, live,
+    dispatch, live, mask,
     store::{Store, envelope},
     view::text,
 };
@@ -30,6 +30,7 @@ fn seal(args: &BeginArgs, store: &Store) -> Result<TaskId> {
     let mut handoff = Handoff::new(envelope(&id), Kind::Dispatch, timing, TimingBasis::Declared);
     let order = dispatch::order(&args.supply, store, &[], &mut handoff)?;
     enclosing.seal(&order, None)?.into_handoff(&mut handoff);
+    mask::handoff(&mut handoff, &args.supply);
     let watch = Prepared::blind(Gap::new("not_wrapped", "Sidelight did not start this worker"));
     dispatch::create(
         store,
@@ -41,8 +42,9 @@ fn seal(args: &BeginArgs, store: &Store) -> Result<TaskId> {
     Ok(id)
 }
 
-pub fn end(id: &TaskId, store: &Store) -> Result<ExitCode> {
-    let (folder, mut enclosing) = (store.open(id)?, Enclosing::join());
+pub fn end(id: &str, store: &Store) -> Result<ExitCode> {
+    let id = &store.resolve(id)?;
+    let (folder, mut enclosing) = (store.folder(id), Enclosing::join());
     enclosing.excuse();
     let writer = folder.lock()?;
     let (run, returned) = folder.latest_run()?;

@@ -20,13 +20,19 @@ use crate::{
     view::text,
 };
 
+/// The task that `--task` names, or else this worker's.
+fn addressee(flag: Option<String>, store: &Store) -> Result<TaskId> {
+    flag.map_or_else(|| own_task(None), |id| store.resolve(&id))
+}
+
+/// The same for an id that a program gave, which is never short.
 fn own_task(flag: Option<String>) -> Result<TaskId> {
     let id = flag.or_else(|| Some(variable(TASK_VARIABLE)?.to_string_lossy().into_owned()));
     Ok(id.context("SIDELIGHT_TASK is not set, so this is no worker; name the task with --task ID")?.parse()?)
 }
 
 pub fn hash_verify(path: &Path, task: Option<String>, store: &Store) -> Result<ExitCode> {
-    let id = own_task(task)?;
+    let id = addressee(task, store)?;
     let HashVerify { check, .. } = verify::on_request(store, &id, &id, &std::path::absolute(path)?)?;
     let digest = check.digest.map_or_else(|| "-".to_owned(), |digest| digest.to_string());
     text::print(|out| writeln!(out, "{digest}  {}  {}", check.result, text::printable(&path.to_string_lossy())))?;
@@ -34,7 +40,7 @@ pub fn hash_verify(path: &Path, task: Option<String>, store: &Store) -> Result<E
 }
 
 pub fn report(file: Option<&Path>, task: Option<String>, store: &Store) -> Result<ExitCode> {
-    let id = own_task(task)?;
+    let id = addressee(task, store)?;
     store.open(&id)?;
     let bytes = match file.filter(|path| !["-", "/dev/stdin"].map(Path::new).contains(path)) {
         Some(path) => arrival::read(path).with_context(|| format!("cannot take the report in {}", path.display()))?,

@@ -12,6 +12,9 @@ use serde::de::DeserializeOwned;
 
 use crate::store::Store;
 
+/// Its place in the store.
+pub const FOLDER: &str = "ledger";
+
 /// One entry for each version of the schema. An entry that has been released never changes.
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE jobs (
@@ -57,7 +60,7 @@ pub fn new_id(kind: &str) -> String {
 impl Book<'_> {
     /// Every transaction takes the write lock, so several servers see each other's changes whole.
     pub fn transact<T>(store: &Store, question_seconds: u32, work: impl FnOnce(&Book) -> Result<T>) -> Result<T> {
-        let path = store.private_folder("ledger")?.join("ledger.sqlite");
+        let path = store.private_folder(FOLDER)?.join("ledger.sqlite");
         let trouble = || format!("cannot use the ledger {}", path.display());
         let mut db = Connection::open(&path).with_context(trouble)?;
         db.busy_timeout(Duration::from_secs(30))?;

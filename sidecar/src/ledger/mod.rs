@@ -25,6 +25,16 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// The jobs that are open, each with the latest tasks of its items. It makes no ledger where there is none.
+    pub fn open_jobs(store: &Store) -> Result<Vec<(String, Vec<String>)>> {
+        if !store.path().join(book::FOLDER).try_exists()? {
+            return Ok(Vec::new());
+        }
+        let tasks = "SELECT json_group_array(task) FROM items WHERE job = jobs.id AND task IS NOT NULL";
+        let query = format!("SELECT json_array(id, json(({tasks}))) FROM jobs WHERE closed_at IS NULL");
+        Book::transact(store, 0, |book| book.select(&query, ()))
+    }
+
     /// Runs one transaction, on a ledger in which dead runs and old questions have been seen to.
     pub fn with<T>(&self, work: impl FnOnce(&Book) -> Result<T>) -> Result<T> {
         let (result, news) = Book::transact(&self.store, self.policy.question_seconds, |book| {

@@ -35,7 +35,7 @@ pub struct Claimed {
 }
 
 fn lock_path(store: &Store, task: &str) -> PathBuf {
-    store.path().join("ledger").join(format!("{task}.lock"))
+    store.path().join(super::book::FOLDER).join(format!("{task}.lock"))
 }
 
 impl Ledger {

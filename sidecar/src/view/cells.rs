@@ -3,12 +3,13 @@
 use std::{fmt::Write, path::Path};
 
 use sidelight_profile::{
+    Digest,
     event::KERNEL,
-    inspect::{Finding, Inspection, Observed, Reported, Supplied, Telemetry},
+    inspect::{FileRow, Finding, HandoffRow, Inspection, Observed, Reported, RunRow, Supplied, Telemetry},
     vocabulary::{Delivery, Level, Timing, Trigger, Verdict},
 };
 
-use super::text::plural;
+use super::text::{self, plural};
 
 /// The worker's own words are cut to this many characters. The JSON has them whole.
 const LONGEST_QUOTE: usize = 120;
@@ -25,6 +26,11 @@ pub fn short(path: &Path, inspection: &Inspection) -> String {
     if text.is_empty() { ".".to_owned() } else { text }
 }
 
+/// Whether a file was supplied or reported by its own name, and not as one of a folder.
+pub fn is_named(file: &FileRow) -> bool {
+    file.supplied.iter().any(|supplied| !supplied.member) || file.reported.iter().any(|claim| claim.folder.is_none())
+}
+
 /// A finding's code and its file.
 pub fn subject(finding: &Finding, inspection: &Inspection) -> String {
     finding.path.iter().fold(finding.code.to_owned(), |code, path| format!("{code}  {}", short(path, inspection)))
@@ -32,6 +38,31 @@ pub fn subject(finding: &Finding, inspection: &Inspection) -> String {
 
 pub fn counts(inspection: &Inspection) -> String {
     Level::ALL.iter().map(|level| plural(inspection.count(*level), level.as_str())).collect::<Vec<_>>().join(", ")
+}
+
+/// What is to be said of a handoff, but for its number, kind and time.
+pub fn handoff(handoff: &HandoffRow) -> String {
+    let mut line = handoff.timing.to_string();
+    line.extend((handoff.timing == Timing::Contemporaneous).then(|| format!(" ({})", handoff.timing_basis)));
+    line += &format!(", {}", plural(handoff.files, "file"));
+    line.extend((!handoff.permitted).then_some(", not permitted"));
+    line.extend(handoff.masked.then_some(", keys masked"));
+    line.extend(handoff.message_unavailable.as_ref().map(|why| format!(", message unavailable ({why})")));
+    line.extend(handoff.reason.as_ref().map(|reason| format!(": {reason}")));
+    line.extend(handoff.node.as_ref().map(|node| format!(", {} node {}", node.system, node.name)));
+    line
+}
+
+pub fn run(run: &RunRow) -> String {
+    let mut line = format!("worker {}, {}", run.worker, run.outcome.as_ref().map_or("no return".into(), text::outcome));
+    let outcome = run.outcome.as_ref();
+    line.extend(outcome.and_then(|outcome| outcome.error.as_ref()).map(|error| format!(" ({error})")));
+    line.extend(outcome.and_then(|outcome| outcome.left_running).map(|count| format!(", {count} left running")));
+    line.extend(outcome.and_then(|outcome| outcome.receipt.as_ref()).map(|receipt| {
+        format!(", receipt {} ({})", receipt.number, receipt.status.as_deref().unwrap_or("not written by then"))
+    }));
+    line.extend(run.telemetry.iter().map(|one| format!("; {}", telemetry(one))));
+    line
 }
 
 pub fn telemetry(telemetry: &Telemetry) -> String {
@@ -59,8 +90,13 @@ fn few(parts: impl Iterator<Item = String>) -> String {
     parts.join(", ")
 }
 
-fn spans(ranges: &[[u64; 2]]) -> String {
+pub fn spans(ranges: &[[u64; 2]]) -> String {
     if ranges.is_empty() { "none".to_owned() } else { few(ranges.iter().map(|[from, to]| format!("{from}-{to}"))) }
+}
+
+/// Enough of a digest to tell versions apart.
+pub fn version(digest: &Digest) -> String {
+    format!("sha256:{}", &digest.hex()[..12])
 }
 
 pub fn supplied(supplied: &Supplied) -> Vec<String> {
@@ -70,6 +106,14 @@ pub fn supplied(supplied: &Supplied) -> Vec<String> {
     lines.extend((supplied.delivery != Delivery::Path).then(|| supplied.delivery.to_string()));
     lines.extend((supplied.timing == Timing::Retrospective).then(|| supplied.timing.to_string()));
     lines
+}
+
+pub fn when(trigger: Trigger) -> &'static str {
+    match trigger {
+        Trigger::Open => "at open",
+        Trigger::WorkerRequest => "on request",
+        Trigger::Return => "at return",
+    }
 }
 
 /// `several` says whether the task has more than one run.
@@ -88,12 +132,7 @@ pub fn observed(seen: &Observed, several: bool) -> Vec<String> {
     lines.extend(seen.written.then(|| "written".to_owned()));
     lines.extend(seen.byte_ranges.as_ref().map(|ranges| format!("bytes {}", spans(ranges))));
     for check in &seen.hash_checks {
-        let when = match check.trigger {
-            Trigger::Open => "at open",
-            Trigger::WorkerRequest => "on request",
-            Trigger::Return => "at return",
-        };
-        let line = format!("hash {when}: {}", check.result);
+        let line = format!("hash {}: {}", when(check.trigger), check.result);
         if !lines.contains(&line) {
             lines.push(line);
         }

@@ -1,6 +1,8 @@
 //! What people read.
 
 pub mod cells;
+pub mod findings;
+pub mod page;
 pub mod summary;
 pub mod table;
 pub mod text;

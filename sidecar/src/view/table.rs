@@ -7,7 +7,7 @@ use std::{
 
 use sidelight_profile::{
     inspect::{FileRow, Finding, Inspection},
-    vocabulary::{Level, Timing},
+    vocabulary::Level,
 };
 
 use super::{
@@ -75,13 +75,7 @@ impl Table<'_> {
         let inspection = self.inspection;
         self.heading(out, "Handoffs")?;
         for handoff in &inspection.handoffs {
-            let (when, files) = (text::time(handoff.recorded_at), plural(handoff.files, "file"));
-            let mut line = format!("{:12}  {when}  {}", handoff.kind, handoff.timing);
-            line.extend((handoff.timing == Timing::Contemporaneous).then(|| format!(" ({})", handoff.timing_basis)));
-            line += &format!(", {files}{}", if handoff.permitted { "" } else { ", not permitted" });
-            line.extend(handoff.message_unavailable.as_ref().map(|why| format!(", message unavailable ({why})")));
-            line.extend(handoff.reason.as_ref().map(|reason| format!(": {reason}")));
-            line.extend(handoff.node.as_ref().map(|node| format!(", {} node {}", node.system, node.name)));
+            let line = format!("{:12}  {}  {}", handoff.kind, text::time(handoff.recorded_at), cells::handoff(handoff));
             hanging(out, &format!("  {}  ", handoff.number), &line)?;
             for [name, token] in handoff.node.iter().flat_map(|node| &node.opaque_tokens) {
                 hanging(out, "     ", &format!("opaque token, {name}: {token}"))?;
@@ -89,18 +83,7 @@ impl Table<'_> {
         }
         self.heading(out, "Runs")?;
         for run in &inspection.runs {
-            let mut line =
-                format!("worker {}, {}", run.worker, run.outcome.as_ref().map_or("no return".into(), text::outcome));
-            let outcome = run.outcome.as_ref();
-            line.extend(outcome.and_then(|outcome| outcome.error.as_ref()).map(|error| format!(" ({error})")));
-            line.extend(
-                outcome.and_then(|outcome| outcome.left_running).map(|count| format!(", {count} left running")),
-            );
-            line.extend(outcome.and_then(|outcome| outcome.receipt.as_ref()).map(|receipt| {
-                format!(", receipt {} ({})", receipt.number, receipt.status.as_deref().unwrap_or("not written by then"))
-            }));
-            line.extend(run.telemetry.iter().map(|telemetry| format!("; {}", cells::telemetry(telemetry))));
-            hanging(out, &format!("  {}  ", run.number), &line)?;
+            hanging(out, &format!("  {}  ", run.number), &cells::run(run))?;
         }
         Ok(())
     }
@@ -139,7 +122,7 @@ impl Table<'_> {
         let everything = self.all || inspection.files.len() <= MOST_FILES;
         let mut named = 0;
         let (shown, rest): (Vec<&FileRow>, Vec<&FileRow>) = inspection.files.iter().partition(|file| {
-            let is_named = file.supplied.iter().any(|s| !s.member) || file.reported.iter().any(|r| r.folder.is_none());
+            let is_named = cells::is_named(file);
             named += usize::from(is_named);
             everything || (is_named && named <= MOST_NAMED_FILES)
         });

@@ -23,6 +23,11 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// The lines of a text that is shown whole. Its tabs stay.
+pub fn lines(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| Vec::from_iter(line.split('\t').map(printable)).join("\t"))
+}
+
 /// An error and its causes, on one line.
 pub fn cause(error: &anyhow::Error) -> String {
     let plain = |cause: &(dyn std::error::Error + 'static)| {
@@ -47,6 +52,10 @@ pub fn warn(consequence: &str, error: &anyhow::Error) {
 
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     write_to(None, |out| Ok(write(out)?))
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(|out| serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)))
 }
 
 /// Writes to a file, or else to standard output. A reader that has had enough, like `head`, is no error.

@@ -22,6 +22,7 @@ use crate::{
     control::{Prepared, enclosing::Enclosing},
     dispatch,
     live::Claim,
+    mask,
     store::{Store, envelope},
     view::text,
 };
@@ -41,11 +42,11 @@ impl Plan {
     /// Checks the request and seals its files. Nothing is stored yet, except a handoff that the task forbids.
     pub fn make(args: &RunArgs, store: &Store, inheritance: &Inheritance, enclosing: &mut Enclosing) -> Result<Self> {
         let (id, kind): (TaskId, _) = match (&args.resume, &args.reassign) {
-            (Some(id), _) => (id.parse()?, Kind::FollowUp),
-            (_, Some(id)) => (id.parse()?, Kind::Reassignment),
+            (Some(id), _) => (store.resolve(id)?, Kind::FollowUp),
+            (_, Some(id)) => (store.resolve(id)?, Kind::Reassignment),
             _ => (store.new_id(args.id.as_deref())?, Kind::Dispatch),
         };
-        let folder = if kind == Kind::Dispatch { store.folder(&id) } else { store.open(&id)? };
+        let folder = store.folder(&id);
         let (hosting, report_folder) = (Hosting::new(args)?, report_folder(store)?);
         let attachment = hosting.attach(&args.command, store, &id, report_folder.path())?;
         let claim = Claim::take(store, &id, &report_in(&report_folder))?;
@@ -78,6 +79,7 @@ impl Plan {
             order.carry(&earlier);
         }
         enclosing.seal(&order, None)?.into_handoff(&mut handoff);
+        mask::handoff(&mut handoff, &args.supply);
         if !handoff.permitted {
             folder.lock()?.add_handoff(&mut handoff)?;
             bail!("task {id} does not permit a {kind}; the attempt is recorded as handoff {}", handoff.number);

@@ -15,6 +15,7 @@ use nix::{sys::signal::SigSet, unistd::Pid};
 use super::Inheritance;
 use crate::{
     identity::Identity,
+    mask,
     sys::{descriptors, process},
     view::text,
 };
@@ -53,7 +54,7 @@ impl Worker {
             inheritance.restore();
             let Err(errno) = nix::unistd::execvp(program, &words);
             let cause = text::cause(&io::Error::from(errno).into());
-            let _ = write!(theirs, "cannot run {}: {cause}", program.to_string_lossy());
+            let _ = write!(theirs, "cannot run {}: {cause}", mask::word(&program.to_string_lossy()));
             if errno == nix::Error::ENOENT { 127 } else { 126 }
         });
         Ok(Self { pid: pid.context("cannot start a process for the worker")?, line })

@@ -1,0 +1,199 @@
+//! The table of files. The script builds the rows that are in view, from templates that alike files share.
+
+use std::collections::{BTreeMap, HashMap};
+
+use maud::{Markup, PreEscaped, html};
+use sidelight_profile::{
+    event::KERNEL,
+    inspect::{FileRow, Finding, Inspection, Observed, Reported, Supplied},
+    vocabulary::{Access, Level, Verdict},
+};
+
+use super::{foreign, name, strip};
+use crate::view::{
+    cells::{self, short},
+    text::{plural, printable},
+};
+
+const MOST_WITHOUT_SCRIPT: usize = 200;
+
+/// A file, and the findings about it.
+struct Row<'a> {
+    task: &'a Inspection,
+    file: &'a FileRow,
+    findings: &'a [&'a Finding],
+}
+
+pub fn table(task: &Inspection) -> Markup {
+    if task.files.is_empty() {
+        return html! { p { "No record names a file." } };
+    }
+    let mut findings: HashMap<_, Vec<&Finding>> = HashMap::new();
+    task.findings.iter().for_each(|finding| findings.entry(finding.path.as_ref()).or_default().push(finding));
+    let row = |file| Row { task, file, findings: findings.get(&Some(&file.path)).map_or(&[], Vec::as_slice) };
+    let mut rows: Vec<Row> = task.files.iter().map(row).collect();
+    rows.sort_by_key(|row| !row.is_notable());
+
+    let (mut templates, mut tags) = (HashMap::new(), BTreeMap::new());
+    let listed = Vec::from_iter(rows.iter().map(|row| {
+        row.tags().into_iter().for_each(|tag| *tags.entry(tag).or_insert(0) += 1);
+        let next = templates.len();
+        let template = *templates.entry(row.markup(html! {}).into_string()).or_insert(next);
+        let versions = row.file.supplied.iter().filter(|supplied| supplied.member).map(version);
+        (printable(&short(&row.file.path, task)), template, Vec::from_iter(versions).join("\n"))
+    }));
+    let templates: BTreeMap<usize, String> = templates.into_iter().map(|(markup, number)| (number, markup)).collect();
+    // Only `<` can end a script element early.
+    let data = serde_json::json!(listed).to_string().replace('<', "\\u003c");
+    html! {
+        div.files {
+            div.controls hidden {
+                label { "Filter " input type="search" placeholder="part of a path (press /)"; }
+                label { "Show " select {
+                    option value="" { "all (" (rows.len()) ")" }
+                    @for (tag, count) in tags { option value=(tag) { (tag) " (" (count) ")" } }
+                } }
+                output {}
+            }
+            table hidden { (heads()) tbody {} }
+            noscript {
+                table { (heads()) @for row in rows.iter().take(MOST_WITHOUT_SCRIPT) {
+                    (row.markup(name(&short(&row.file.path, task))))
+                } }
+                @if rows.len() > MOST_WITHOUT_SCRIPT { p { "The other files need JavaScript." } }
+            }
+            template { @for markup in templates.into_values() { (PreEscaped(markup)) } }
+            script type="application/json" { (PreEscaped(data)) }
+            p.legend {
+                (access(Access::NotOpened)) " means watched throughout, and never opened. "
+                (access(Access::Unknown)) " means that nobody can say. "
+                (strip::legend())
+            }
+        }
+    }
+}
+
+fn heads() -> Markup {
+    html! {
+        thead { tr {
+            th scope="col" { "File" small { "with its claim laid over what was seen" } }
+            th.supplied scope="col" { "Supplied" small { "what the dispatcher sealed" } }
+            th.observed scope="col" { "Observed" small { "what the sidecar saw" } }
+            th.reported scope="col" { "Reported" small { "what the worker says" } }
+        } }
+    }
+}
+
+fn version(supplied: &Supplied) -> String {
+    let (lines, size) = (plural(supplied.lines as usize, "line"), plural(supplied.size as usize, "byte"));
+    format!("{lines}, {size}, {}", cells::version(&supplied.digest))
+}
+
+/// Each has a sign and a shape of its own, so that colour is never needed.
+fn access(access: Access) -> Markup {
+    let sign = match access {
+        Access::Opened => "●",
+        Access::OpenedUnattributed => "◐",
+        Access::NotOpened => "⊘",
+        Access::Unknown => "?",
+    };
+    html! { span class={ "access " (access) } { span aria-hidden="true" { (sign) " " } (access) } }
+}
+
+fn lines(lines: impl IntoIterator<Item = String>) -> Markup {
+    html! { @for line in lines { small { (foreign(&line)) } } }
+}
+
+impl Row<'_> {
+    /// Whether someone singled it out. Such files come first, and their folders start open.
+    fn is_notable(&self) -> bool {
+        cells::is_named(self.file) || self.findings.iter().any(|finding| finding.level != Level::Note)
+    }
+
+    /// The words by which the table can be narrowed to it.
+    fn tags(&self) -> Vec<&'static str> {
+        let mut tags = Vec::from_iter((!self.file.supplied.is_empty()).then_some("supplied"));
+        tags.extend(self.file.latest_access().map(Access::as_str));
+        tags.extend(self.file.reported.iter().flat_map(|reported| ["reported", reported.verdict.as_str()]));
+        tags.extend(self.findings.iter().map(|finding| finding.code));
+        tags.sort_unstable();
+        tags.dedup();
+        tags
+    }
+
+    fn markup(&self, name: Markup) -> Markup {
+        let (file, none) = (self.file, |words| html! { span.none { (words) } });
+        html! {
+            tr data-tags=(self.tags().join(" ")) data-notable[self.is_notable()] {
+                th scope="row" {
+                    (name)
+                    @for finding in self.findings { " " span class={ "badge " (finding.level) } { (finding.code) } }
+                    (strip::figure(self.task, file))
+                }
+                td.supplied {
+                    @if file.supplied.is_empty() { (none("not supplied")) }
+                    @for supplied in &file.supplied {
+                        div {
+                            (cells::supplied(supplied).join(", "))
+                            @if supplied.member { ", in a folder" } @else { small { (version(supplied)) } }
+                        }
+                    }
+                }
+                td.observed { @for seen in &file.observed { (self.observed(seen)) } }
+                td.reported {
+                    @if file.reported.is_empty() { (none("not in a report")) }
+                    @for reported in &file.reported { (self.reported(reported)) }
+                }
+            }
+        }
+    }
+
+    fn observed(&self, seen: &Observed) -> Markup {
+        let run = (self.task.runs.len() > 1).then(|| format!("run {}: ", seen.run));
+        let mut words = cells::observed(seen, false).into_iter();
+        let first = words.next().unwrap_or_default();
+        html! {
+            div {
+                (run.unwrap_or_default())
+                @match first.strip_prefix(seen.access.as_str()).filter(|_| seen.source == KERNEL) {
+                    Some(rest) => { (access(seen.access)) (foreign(rest)) }
+                    None => (foreign(&first)),
+                }
+                (lines(words))
+            }
+        }
+    }
+
+    fn reported(&self, reported: &Reported) -> Markup {
+        let claim = &reported.claim;
+        let sections = claim.sections.iter().map(|section| {
+            let numbers = section.lines.map(|[from, to]| format!("lines {from}-{to}"));
+            Vec::from_iter(numbers.into_iter().chain(section.heading.as_ref().map(|heading| format!("“{heading}”"))))
+                .join(" ")
+        });
+        let keys = [
+            ("via", claim.via.clone()),
+            ("prior", claim.prior.clone()),
+            ("of", claim.digest.as_ref().map(cells::version)),
+        ];
+        let folder = reported.folder.as_ref().map(|folder| format!("for all of {}", short(folder, self.task)));
+        let sign = match reported.verdict {
+            Verdict::Consistent => "✓",
+            Verdict::Contradicted => "✕",
+            Verdict::Unchecked => "–",
+        };
+        html! {
+            div {
+                div.claim {
+                    @if self.task.reports.len() > 1 { "report " (reported.report) " " }
+                    "says " b { (claim.scope) }
+                    @if let Some(origin) = claim.origin { ", " (origin) }
+                    (lines(sections.chain(keys.into_iter().filter_map(|(key, value)| Some(format!("{key} {}", value?)))).chain(folder)))
+                    @if let Some(reason) = &claim.reason { q { (foreign(reason)) } }
+                }
+                span class={ "verdict " (reported.verdict) } { span aria-hidden="true" { (sign) " " } (reported.verdict) }
+                @if reported.verdict != Verdict::Unchecked { " by " (reported.basis) }
+            }
+        }
+    }
+}

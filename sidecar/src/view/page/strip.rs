@@ -1,0 +1,123 @@
+//! A file as a strip, with the sections that were claimed laid over the lines or bytes that were observed.
+
+use maud::{Markup, html};
+use sidelight_profile::{
+    event::{KERNEL, TOOLS},
+    inspect::{FileRow, Inspection, Observed, Reported, merge_ranges},
+    vocabulary::{Access, Scope},
+};
+
+use crate::view::cells::spans;
+
+/// Parts of a file, from 0 to 1.
+type Parts = Vec<[f64; 2]>;
+
+/// What one record says of a file's extent. Nothing is drawn where `parts` is unknown.
+struct Lane {
+    parts: Option<Parts>,
+    words: String,
+    in_bytes: bool,
+}
+
+fn lane(parts: Option<Parts>, words: impl Into<String>) -> Lane {
+    Lane { parts, words: words.into(), in_bytes: false }
+}
+
+fn scaled(ranges: &[[u64; 2]], total: u64) -> Parts {
+    let within = ranges.iter().filter(|[start, _]| *start < total);
+    within.map(|range| range.map(|at| at.min(total) as f64 / total as f64)).collect()
+}
+
+fn half_open(lines: &[[u64; 2]]) -> Vec<[u64; 2]> {
+    merge_ranges(lines.iter().map(|[first, last]| [first.saturating_sub(1), *last]).collect())
+}
+
+fn inclusive(ranges: &[[u64; 2]]) -> String {
+    spans(&Vec::from_iter(ranges.iter().map(|[start, end]| [start + 1, *end])))
+}
+
+/// The latest claim, over what the same worker was seen to get by then.
+pub fn figure(task: &Inspection, file: &FileRow) -> Markup {
+    let reported = file.reported.last();
+    let last = reported.map(|reported| reported.run).or(task.runs.last().map(|run| run.number)).unwrap_or(1);
+    let worker = |number| task.runs.iter().find(|run| run.number == number).map(|run| run.worker);
+    let counts = |run| run <= last && worker(run) == worker(last);
+    let of = |source| Vec::from_iter(file.observed.iter().filter(|seen| seen.source == source && counts(seen.run)));
+    let by_then = |handoff| task.handoffs.iter().any(|one| one.number == handoff && one.run <= last);
+    let supplied = file.supplied.iter().rfind(|supplied| by_then(supplied.handoff));
+    let (lines, size) = (supplied.map(|supplied| supplied.lines), supplied.map(|supplied| supplied.size));
+
+    let (claim, seen) = (claimed(reported, lines), observed(&of(KERNEL), &of(TOOLS), lines, size));
+    let mixed = seen.in_bytes && claim.parts.as_ref().is_some_and(|parts| !parts.is_empty() && *parts != [[0.0, 1.0]]);
+    html! {
+        figure {
+            (drawing(claim.parts.as_deref().unwrap_or_default(), seen.parts.as_deref()))
+            figcaption { (claim.words) "; " (seen.words) @if mixed { " (lines and bytes line up only roughly)" } }
+        }
+    }
+}
+
+fn claimed(reported: Option<&Reported>, lines: Option<u64>) -> Lane {
+    let Some(claim) = reported.map(|reported| &reported.claim) else { return lane(None, "no claim") };
+    let numbered = Vec::from_iter(claim.sections.iter().filter_map(|section| section.lines));
+    let (ranges, others) =
+        (half_open(&numbered), if numbered.len() < claim.sections.len() { " and headings" } else { "" });
+    match (claim.scope, lines) {
+        (Scope::Full, _) => lane(Some(vec![[0.0, 1.0]]), "claims all"),
+        (Scope::SelectedSections, _) if ranges.is_empty() => lane(None, "claims parts, with no line numbers"),
+        (Scope::SelectedSections, Some(total)) => {
+            lane(Some(scaled(&ranges, total)), format!("claims lines {} of {total}{others}", inclusive(&ranges)))
+        }
+        (Scope::SelectedSections, None) => lane(None, format!("claims lines {}{others}", inclusive(&ranges))),
+        (Scope::IntegrityCheckOnly | Scope::NotRead | Scope::ReusedPrior, _) => lane(None, "claims no reading here"),
+    }
+}
+
+fn observed(kernel: &[&Observed], tools: &[&Observed], lines: Option<u64>, size: Option<u64>) -> Lane {
+    let union = |of: &[&Observed], ranges: fn(&Observed) -> Option<Vec<[u64; 2]>>| {
+        of.iter().map(|seen| ranges(seen)).collect::<Option<Vec<_>>>().map(|all| all.concat())
+    };
+    // A bound holds only if every run has one.
+    let returned = union(tools, |seen| seen.lines.clone()).filter(|_| !tools.is_empty() && tools.len() == kernel.len());
+    if let Some(returned) = returned.as_deref().map(half_open) {
+        let of = lines.map(|total| format!(" of {total}")).unwrap_or_default();
+        let words = if returned.is_empty() {
+            "was returned no line".into()
+        } else {
+            format!("was returned lines {}{of}", inclusive(&returned))
+        };
+        return lane(lines.or(returned.is_empty().then_some(0)).map(|total| scaled(&returned, total)), words);
+    }
+    let opened = Vec::from_iter(kernel.iter().copied().filter(|seen| seen.access != Access::NotOpened));
+    match (union(&opened, |seen| seen.byte_ranges.clone()).map(merge_ranges), size) {
+        _ if opened.is_empty() => lane(Some(Parts::new()), "never opened"),
+        _ if opened.iter().all(|seen| seen.access == Access::Unknown) => lane(None, "unknown whether it was opened"),
+        (Some(bytes), Some(size)) => Lane {
+            in_bytes: true,
+            ..lane(Some(scaled(&bytes, size)), format!("requested bytes {} of {size}", spans(&bytes)))
+        },
+        _ => lane(None, "opened, and which parts is unknown"),
+    }
+}
+
+fn drawing(claimed: &[[f64; 2]], observed: Option<&[[f64; 2]]>) -> Markup {
+    let bar = |class: &str, top: u8, height: u8, [start, end]: [f64; 2]| {
+        // One line of a long file must still show.
+        let width = (end - start).max(0.006);
+        let percent = |part: f64| format!("{:.2}%", part * 100.0);
+        html! { rect class=(class) x=(percent(start.min(1.0 - width))) width=(percent(width)) y=(top) height=(height) {} }
+    };
+    html! {
+        svg.strip.untold[observed.is_none()] aria-hidden="true" {
+            @for part in observed.unwrap_or_default() { (bar("seen", 5, 10, *part)) }
+            @for part in claimed { (bar("claimed", 1, 18, *part)) }
+        }
+    }
+}
+
+pub fn legend() -> Markup {
+    html! {
+        "In a strip, " (drawing(&[[0.1, 0.9]], Some(&[]))) " is claimed, " (drawing(&[], Some(&[[0.1, 0.9]])))
+        " is the most that was observed, and " (drawing(&[], None)) " is unknown."
+    }
+}

@@ -1,0 +1,109 @@
+//! A task's handoffs, runs, first opens and reports, in the order of their times.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use sidelight_profile::{
+    event::KERNEL,
+    inspect::{FileRow, Inspection, Observed, ReportRow},
+    vocabulary::Access,
+};
+
+use super::{foreign, name};
+use crate::view::{
+    cells::{self, short},
+    text::{self, plural},
+};
+
+/// In one run. The rest are summed up, and files that were supplied by name or reported come first.
+const MOST_OPENS: usize = 20;
+
+struct Entry {
+    from: Timestamp,
+    to: Timestamp,
+    /// The record that it comes from.
+    record: &'static str,
+    words: Markup,
+}
+
+fn moment(at: Timestamp, record: &'static str, words: Markup) -> Entry {
+    Entry { from: at, to: at, record, words }
+}
+
+pub fn list(task: &Inspection) -> Markup {
+    let mut entries = entries(task);
+    entries.sort_by_key(|entry| entry.from);
+    let Some((start, end)) = entries.first().map(|first| first.from).zip(entries.iter().map(|entry| entry.to).max())
+    else {
+        return html! {};
+    };
+    let seconds = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64();
+    let percent = |from, to| seconds(from, to) / seconds(start, end).max(1e-9) * 98.0;
+    html! {
+        p.legend { "From " (text::time(start)) ". An open has the time at which the sidecar learned of it." }
+        ol.timeline { @for Entry { from, to, record, words } in entries {
+            li class=(record) {
+                time datetime=(from) { (format!("+{:.3} s", seconds(start, from))) }
+                svg aria-hidden="true" {
+                    rect x=(format!("{:.1}%", percent(start, from))) width=(format!("{:.1}%", percent(from, to) + 2.0)) height="100%" {}
+                }
+                span { (words) }
+            }
+        } }
+    }
+}
+
+fn entries(task: &Inspection) -> Vec<Entry> {
+    let mut entries = Vec::from_iter(task.handoffs.iter().map(|handoff| {
+        let words =
+            html! { b { "Handoff " (handoff.number) } ", " (handoff.kind) ": " (foreign(&cells::handoff(handoff))) };
+        moment(handoff.recorded_at, "supplied", words)
+    }));
+    for run in &task.runs {
+        if let Some(from) =
+            task.handoffs.iter().find(|handoff| handoff.run == run.number).map(|first| first.recorded_at)
+        {
+            let words = html! { b { "Run " (run.number) } ": " (foreign(&cells::run(run))) };
+            entries.push(Entry { from, to: run.returned_at.unwrap_or(from).max(from), record: "run", words });
+        }
+        entries.extend(opens(task, run.number));
+        let returned = run.returned_at.zip(run.outcome.as_ref());
+        entries.extend(returned.map(|(at, outcome)| {
+            moment(at, "run", html! { b { "Return" } " of run " (run.number) ": " (text::outcome(outcome)) })
+        }));
+    }
+    entries.extend(task.reports.iter().map(|ReportRow { number, recorded_at, valid, superseded, late, .. }| {
+        let marks = [(!valid, ", which cannot be understood"), (*superseded, ", superseded"), (*late, ", late")];
+        moment(
+            *recorded_at,
+            "reported",
+            html! { b { "Report " (number) } @for (holds, mark) in marks { @if holds { (mark) } } },
+        )
+    }));
+    entries
+}
+
+fn opens(task: &Inspection, run: u32) -> Vec<Entry> {
+    let all = task.files.iter().flat_map(|file| file.observed.iter().map(move |seen| (file, seen)));
+    let mut opens: Vec<(&FileRow, &Observed, Timestamp)> = all
+        .filter(|(_, seen)| seen.run == run)
+        .filter_map(|(file, seen)| Some((file, seen, seen.first_open?)))
+        .collect();
+    opens.sort_by_key(|(file, _, at)| (!cells::is_named(file), *at));
+    let rest = opens.split_off(opens.len().min(MOST_OPENS));
+    let times = || rest.iter().map(|(.., at)| *at);
+    let summed = times().min().zip(times().max()).map(|(from, to)| Entry {
+        from,
+        to,
+        record: "observed",
+        words: html! { (plural(rest.len(), "more first open")) },
+    });
+    let one = |(file, seen, at): (&FileRow, &Observed, Timestamp)| {
+        let how = match seen.access {
+            _ if seen.source != KERNEL => "First returned or loaded by the host: ",
+            Access::OpenedUnattributed => "First open, by some process: ",
+            _ => "First open: ",
+        };
+        moment(at, "observed", html! { (how) (name(&short(&file.path, task))) })
+    };
+    opens.into_iter().map(one).chain(summed).collect()
+}
