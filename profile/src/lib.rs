@@ -12,7 +12,6 @@ mod id;
 pub mod inspect;
 mod instruction_names;
 pub mod limits;
-mod manifest;
 mod path;
 pub mod record;
 pub mod report;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    env, fs, io,
+    fs, io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -19,8 +19,10 @@ use sidelight_profile::{
 };
 
 use crate::{
-    files,
+    files, live,
+    settings::at_home,
     store::{Store, envelope, real_path},
+    view::text,
 };
 
 /// Reads a report file. A FIFO would hang the return, and a symlink could lead anywhere, so both are refused.
@@ -37,7 +39,7 @@ pub fn hand_in(store: &Store, id: &TaskId, bytes: &[u8], channel: &str) -> Resul
     let folder = store.open(id)?;
     let writer = folder.lock()?;
     let inbox = Inbox { store, task: &folder.task()?, writer: &writer, run: folder.latest_run()?.0 };
-    if let Some(earlier) = crate::live::running(store, id) {
+    if let Some(earlier) = live::running(store, id) {
         inbox.collect_early(&earlier, Some(bytes))?;
     }
     inbox.accept(bytes, channel)
@@ -77,7 +79,7 @@ impl Inbox<'_> {
             Err(e) if e.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(e) => {
                 let mut arrival = Arrival::new(envelope(&self.task.envelope.task), self.run, "file");
-                arrival.refused = Some(crate::view::text::cause(&e.into()));
+                arrival.refused = Some(text::cause(&e.into()));
                 Ok(self.writer.add_report(&mut arrival, None)?)
             }
         }
@@ -128,8 +130,7 @@ pub fn locate(written: &Path, base: &Path) -> PathBuf {
     let loose = || {
         let text = written.to_str()?.trim_matches(|c: char| c.is_whitespace() || "`\"'\u{200b}\u{feff}".contains(c));
         let text = text.strip_prefix("file://").unwrap_or(text).replace('\\', "/");
-        let at_home = text.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
-        Some(at_home.unwrap_or_else(|| base.join(text))).filter(|path| path.exists())
+        Some(base.join(at_home(text.as_ref()))).filter(|path| path.exists())
     };
     real_path(&if exact.symlink_metadata().is_ok() { exact } else { loose().unwrap_or(exact) })
 }

@@ -25,6 +25,7 @@ mod parallel;
 mod procfs;
 mod retention;
 mod seal;
+mod settings;
 mod store;
 mod sys;
 mod verify;

@@ -16,14 +16,15 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Works on `items` as they come, and gives `take` the results in order. Each thread has a scratch value of its own.
 ///
 /// Every thread is joined before it returns, so the caller may fork afterwards.
-pub fn each<T, R: Send, S: Default>(
+pub fn each<T: Send, R: Send, S: Default>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(T, &mut S) -> R + Sync,
     take: impl FnMut(R) + Send,
 ) {
-    let most = items.size_hint().1.unwrap_or(usize::MAX);
-    let threads = if most < 2 { 1 } else { thread::available_parallelism().map_or(1, NonZero::get).min(most) };
-    let (queue, results) = (Mutex::new((items.fuse(), 0)), Mutex::new((take, 0, BTreeMap::new())));
+    let (most, mut items) = (items.size_hint().1.unwrap_or(usize::MAX), items.fuse());
+    let first: Vec<T> = items.by_ref().take(2).collect();
+    let threads = if first.len() < 2 { 1 } else { thread::available_parallelism().map_or(1, NonZero::get).min(most) };
+    let (queue, results) = (Mutex::new((first.into_iter().chain(items), 0)), Mutex::new((take, 0, BTreeMap::new())));
     let next_share = || {
         let (items, shares) = &mut *locked(&queue);
         // The first shares are small, or a few large files would all fall to one thread.

@@ -5,19 +5,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sidelight_profile::{limits, vocabulary::Role};
 
-use super::{at_home, prompt, read_toml};
+use super::prompt;
 use crate::{
     files,
     seal::{Wanted, Why},
+    settings::{at_home, read_toml},
     store::variable,
 };
 
 const MOST_FILES: usize = 500;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Instructions {
     /// Paths from a folder. One that ends in `/` is a folder of Markdown files.
@@ -37,7 +38,7 @@ pub struct Instructions {
     limit: Option<Limit>,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Reach {
     Folder,
@@ -46,7 +47,7 @@ enum Reach {
 }
 
 /// How many bytes the host loads from the project's files together, and where a user changes that.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Limit {
     bytes: u64,

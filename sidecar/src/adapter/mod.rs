@@ -5,22 +5,22 @@ mod instructions;
 pub mod prompt;
 
 use std::{
-    env,
     ffi::{OsStr, OsString},
     fs, io,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 pub use attach::{Attachment, Dialect, Hooks, Wiring};
 use instructions::Instructions;
 use prompt::Prompt;
-use serde::{Deserialize, Serialize};
-use sidelight_profile::text;
+use serde::Deserialize;
 
-use crate::{files, store::variable};
+use crate::{
+    settings::{at_home, configuration_folder, parse_toml, read_toml},
+    store::real_path,
+};
 
-const LARGEST: usize = 1 << 20;
 const GENERIC: &str = include_str!("../../adapters/generic.toml");
 const BUILT_IN: [&str; 6] = [
     include_str!("../../adapters/claude-code.toml"),
@@ -31,7 +31,7 @@ const BUILT_IN: [&str; 6] = [
     GENERIC,
 ];
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Adapter {
     pub name: String,
@@ -51,38 +51,8 @@ pub struct Adapter {
     pub prompt: Option<Prompt>,
     #[serde(default)]
     pub instructions: Instructions,
-    #[serde(default, skip_serializing)]
+    #[serde(default)]
     pub hooks: Hooks,
-}
-
-/// A path with a leading `~` taken from the home folder.
-pub fn at_home(path: &Path) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
-    in_home.unwrap_or_else(|| path.to_owned())
-}
-
-/// The user's configuration folder.
-pub fn configuration_folder() -> PathBuf {
-    let base = variable("XDG_CONFIG_HOME").filter(|path| path.is_absolute());
-    base.unwrap_or_else(|| at_home("~/.config".as_ref())).join("sidelight")
-}
-
-/// Reads a TOML file. A mistake is told with its line and what stands there.
-pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = files::read_followed(path, LARGEST)?;
-    parse_toml(&text::decode(&bytes)?)
-}
-
-fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|e| {
-        if e.message().starts_with("missing field") {
-            return anyhow!("{}", e.message().trim());
-        }
-        let before = e.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let number = before.matches('\n').count();
-        let key = text.lines().nth(number).unwrap_or_default().split('=').next().unwrap_or_default().trim();
-        anyhow!("line {}, at `{}`: {}", number + 1, key.chars().take(60).collect::<String>(), e.message().trim())
-    })
 }
 
 impl Adapter {
@@ -97,8 +67,7 @@ impl Adapter {
             None => Self::find(asked, command)?,
         };
         if let Some(path) = path.filter(|_| adapter.hooks.attach_anything()) {
-            let places =
-                [path.canonicalize()?, crate::store::real_path(std::path::absolute(&path)?.parent().unwrap_or(&path))];
+            let places = [path.canonicalize()?, real_path(std::path::absolute(&path)?.parent().unwrap_or(&path))];
             if places.iter().any(|place| workspace.iter().any(|folder| place.starts_with(folder))) {
                 bail!(
                     "the adapter {} attaches hooks, and lies where a worker could rewrite it; keep it outside the workspace",
@@ -167,9 +136,6 @@ impl Adapter {
     /// The folders whose opens are not recorded.
     pub fn left_out(&self, watch: &[PathBuf]) -> Vec<PathBuf> {
         let places = self.leave_out.iter().flat_map(|path| watch.iter().map(|root| root.join(at_home(path))));
-        places
-            .map(|path| crate::store::real_path(&path))
-            .filter(|path| !watch.iter().any(|root| root.starts_with(path)))
-            .collect()
+        places.map(|path| real_path(&path)).filter(|path| !watch.iter().any(|root| root.starts_with(path))).collect()
     }
 }

@@ -6,17 +6,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sidelight_profile::vocabulary::Role;
 
-use crate::seal::{Wanted, Why};
+use crate::{
+    seal::{Wanted, Why},
+    settings::at_home,
+};
 
 /// A mention must not make a run wait for a disk image to be hashed.
 const LARGEST_FOUND: u64 = 256 << 20;
 const MOST_FOUND: usize = 500;
 const MOST_TRIED: usize = 20_000;
 
-#[derive(Clone, Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prompt {
     /// Flags whose value is the prompt.
@@ -31,7 +34,7 @@ pub struct Prompt {
     folder_flags: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Positional {
     #[default]
@@ -107,7 +110,7 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
             name.split([':', '#']).next().unwrap_or(name),
         ];
         let Some(path) =
-            forms.into_iter().map(|form| base.join(super::at_home(form.as_ref()))).find(|path| is_suppliable(path))
+            forms.into_iter().map(|form| base.join(at_home(form.as_ref()))).find(|path| is_suppliable(path))
         else {
             continue;
         };

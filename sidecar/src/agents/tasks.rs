@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use sidelight_profile::{
     TaskId,
-    event::{Event, Gap, Mark, PathRoute, Route, TOOLS},
+    event::{Event, Gap, Mark, PathRoute, Place, Route, TOOLS},
     folder::{TaskFolder, Writer},
     record::{Handoff, Observation, Outcome, Task},
-    vocabulary::{Attribution, Kind, Role, Timing, TimingBasis},
+    vocabulary::{Attribution, Delivery, Kind, Role, Timing, TimingBasis},
 };
 
 use super::{
@@ -61,7 +61,7 @@ impl Session<'_> {
         knowledge.add(&self.state.agents[agent].told);
         for handoff in self.folder(agent).handoffs()? {
             let items = handoff.items.iter().filter(|item| item.quoted);
-            let inline = handoff.files().filter(|file| file.delivery != sidelight_profile::vocabulary::Delivery::Path);
+            let inline = handoff.files().filter(|file| file.delivery != Delivery::Path);
             knowledge
                 .paths
                 .extend(items.map(|item| item.file.path.clone()).chain(inline.map(|file| file.path.clone())));
@@ -158,7 +158,7 @@ impl Session<'_> {
             // It has read its parent's messages too, and may take their files for its own.
             let handoffs = self.folder(parent).handoffs()?;
             let named = handoffs.iter().flat_map(|handoff| &handoff.items).map(|item| item.file.path.clone());
-            let named = named.map(|path| Event::NamedInParent(sidelight_profile::event::Place::new(path)));
+            let named = named.map(|path| Event::NamedInParent(Place::new(path)));
             self.append(child, routes(&inherited, "parent").into_iter().chain(named).collect())?;
         }
         self.pass_message(child, &dispatch.message, folder, Some(parent))
@@ -180,11 +180,7 @@ impl Session<'_> {
             if is_first { self.state.instructions.clone() } else { self.quotable(from) },
         )?;
         if agent == 0 && !self.state.wrapped {
-            let loaded = self
-                .state
-                .loaded_early
-                .drain(..)
-                .map(|path| Event::InstructionsLoaded(sidelight_profile::event::Place::new(path)));
+            let loaded = self.state.loaded_early.drain(..).map(|path| Event::InstructionsLoaded(Place::new(path)));
             let resumed =
                 (is_first && self.state.agents[0].fetched.any).then(|| Event::Route(Route::new("earlier_turns")));
             let events: Vec<_> = loaded.chain(resumed).collect();

@@ -51,7 +51,13 @@ fn record(recorder: &[OsString], scenario: &Scenario, scratch: &Path) -> Result<
     let (work, output, file) = (scratch.join("work"), scratch.join("output"), scratch.join("scenario.json"));
     [&work, &output].into_iter().try_for_each(fs::create_dir)?;
     FILES.iter().try_for_each(|name| fs::write(work.join(name), scenarios::content(name)))?;
-    let told = json!({"scenario": scenario.name, "task": TASK, "working_folder": work.to_str(), "telemetry": scenario.telemetry, "steps": scenario.steps});
+    let told = json!({
+        "scenario": scenario.name,
+        "task": TASK,
+        "working_folder": work.to_str(),
+        "telemetry": scenario.telemetry,
+        "steps": scenario.steps,
+    });
     fs::write(&file, format!("{told:#}\n"))?;
     let (program, arguments) = recorder.split_first().context("there is no recorder to grade")?;
     let said = File::create(scratch.join("said"))?;

@@ -22,7 +22,9 @@ pub fn write(tasks: &[(TaskId, TaskFolder)], out: &mut dyn Write) -> Result<()> 
     let mut builder = std::mem::ManuallyDrop::new(Builder::new(out));
     for (id, folder) in tasks {
         // The lock is for the listing alone, so that a slow reader holds up no worker. A copy may be read-only.
-        let names = (folder.lock().ok(), folder.files()?).1;
+        let lock = folder.lock().ok();
+        let names = folder.files()?;
+        drop(lock);
         for name in names {
             let (file, metadata) =
                 files::open_regular(&folder.path().join(&name)).with_context(|| format!("cannot read {id}/{name}"))?;

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::{
-    adapter::{at_home, configuration_folder, read_toml},
     dispatch::working_folder,
+    settings::{at_home, configuration_folder, read_toml},
     store::real_path,
 };
 

@@ -19,6 +19,14 @@ pub enum Purpose {
     ChangeRule(Constraint, u32),
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Waiting,
+    Answered,
+    Expired,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Question {
     pub question_id: String,
@@ -27,8 +35,7 @@ pub struct Question {
     pub question: String,
     /// With none, any text is an answer.
     pub choices: Vec<String>,
-    /// `waiting`, `answered` or `expired`.
-    pub status: String,
+    pub status: Progress,
     pub answer: Option<String>,
     /// How the answer came: `terminal` or `elicitation`.
     route: Option<String>,
@@ -42,7 +49,7 @@ const QUESTION: &str =
 
 impl Question {
     pub fn is_waiting(&self) -> bool {
-        self.status == "waiting"
+        self.status == Progress::Waiting
     }
 
     /// The choice that a person means.
@@ -67,7 +74,7 @@ pub fn went_unanswered(questions: &[Question], item: &str) -> bool {
     let is_about_it = |question: &&Question| {
         question.item_id.as_deref() == Some(item) && !matches!(question.purpose, Purpose::Inform)
     };
-    questions.iter().rfind(is_about_it).is_some_and(|question| question.status == "expired")
+    questions.iter().rfind(is_about_it).is_some_and(|question| question.status == Progress::Expired)
 }
 
 impl Book<'_> {
@@ -139,7 +146,11 @@ impl Book<'_> {
     /// Takes a person's answer. The caller has made sure that it is one.
     pub fn answer(&self, id: &str, typed: &str, route: &str) -> Result<()> {
         let question = self.question(id)?;
-        ensure!(question.is_waiting(), "question {id} is {} already", question.status);
+        match question.status {
+            Progress::Waiting => {}
+            Progress::Answered => bail!("question {id} is answered already"),
+            Progress::Expired => bail!("question {id} is expired already"),
+        }
         let (answer, job, item) =
             (question.choose(typed)?, &question.job_id, question.item_id.as_deref().unwrap_or_default());
         self.change(

@@ -111,7 +111,13 @@ impl Work {
             .collect::<Result<_>>()?;
         let versions: Vec<Value> =
             rules.iter().map(|rule| json!({"id": rule.constraint.id, "version": rule.version})).collect();
-        let payload = json!({"job_id": job.job_id, "item_id": item.item_id, "worker": request.worker, "params": request.params, "constraints": versions});
+        let payload = json!({
+            "job_id": job.job_id,
+            "item_id": item.item_id,
+            "worker": request.worker,
+            "params": request.params,
+            "constraints": versions,
+        });
         Ok(Self {
             task: ledger.store.new_id(None)?,
             worker,

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     thread,
     time::{Duration, Instant},
 };
@@ -16,11 +16,13 @@ use tokio::runtime::Handle;
 use crate::{
     ledger::{
         Ledger,
-        jobs::{Item, Status},
+        jobs::{Evidence, Item, Status},
+        people,
         questions::{Purpose, Question},
         rules::Constraint,
         runs::Request,
     },
+    parallel::locked,
     view::text,
 };
 
@@ -35,7 +37,7 @@ enum Call {
     AddItems { job_id: String, items: Vec<Item> },
     RunItem(Request),
     GetJob { job_id: String },
-    RecordEvidence(crate::ledger::jobs::Evidence),
+    RecordEvidence(Evidence),
     AskUser { job_id: String, question: String, choices: Option<Vec<String>>, item_id: Option<String> },
     GetAnswer { job_id: String, question_id: String },
     ChangeConstraint { job_id: String, constraint: Constraint, source: String },
@@ -62,7 +64,7 @@ pub struct Caller {
 impl Coordinator {
     pub fn new(ledger: Ledger) -> Result<Self> {
         Ok(Self {
-            has_person: crate::ledger::people::enrol_client(&ledger.store)?,
+            has_person: people::enrol_client(&ledger.store)?,
             ledger,
             elicited: Arc::default(),
             told: Arc::default(),
@@ -101,7 +103,7 @@ impl Coordinator {
             Call::RunItem(request) => self.run_item(&request, until, caller),
             Call::GetJob { job_id } => ledger.with(|book| {
                 let mut job = book.describe(&job_id)?;
-                let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut told = locked(&self.told);
                 let told = told.entry(job_id.clone()).or_default();
                 let news = book.history(&job_id, *told)?;
                 *told += news.len() as u32;
@@ -144,8 +146,9 @@ impl Coordinator {
         let waiting = questions
             .iter()
             .find(|question| question.is_waiting() && question.item_id.as_ref() == Some(&request.item_id));
+        let question = waiting.map(|one| &one.question_id);
         Ok(
-            json!({"status": standing.status, "task": standing.task, "detail": standing.detail, "question_id": waiting.map(|one| &one.question_id)}),
+            json!({"status": standing.status, "task": standing.task, "detail": standing.detail, "question_id": question}),
         )
     }
 
@@ -162,7 +165,7 @@ impl Coordinator {
             return;
         }
         let mut questions = self.ledger.with(|book| book.questions(Some(job))).unwrap_or_default();
-        let mut elicited = self.elicited.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut elicited = locked(&self.elicited);
         questions.retain(|question| question.is_waiting() && elicited.insert(question.question_id.clone()));
         for question in questions {
             let (ledger, caller) = (self.ledger.clone(), caller.clone());

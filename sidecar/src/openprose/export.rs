@@ -8,7 +8,7 @@ use sidelight_profile::{
     event::KERNEL,
     folder::Records,
     inspect::{Inspection, Reported},
-    record::Handoff,
+    record::{Handoff, Sealed},
     vocabulary::{Access, Attribution, Coverage, Scope},
 };
 
@@ -50,7 +50,10 @@ pub fn write(records: &Records, inspection: &Inspection, folder: &Path) -> Resul
 }
 
 fn handoff(handoff: &Handoff, records: &Records, inspection: &Inspection) -> Value {
-    let input = |file: &sidelight_profile::record::Sealed| json!({"ref": short(&file.path, inspection), "path": file.path.to_string_lossy(), "version": file.digest});
+    let input = |file: &Sealed| {
+        let (name, path) = (short(&file.path, inspection), file.path.to_string_lossy());
+        json!({"ref": name, "path": path, "version": file.digest})
+    };
     json!({
         "handoff_id": format!("{}-{}", inspection.task, handoff.number),
         "sequence": handoff.number,
@@ -79,7 +82,8 @@ fn observed(inspection: &Inspection) -> Vec<Value> {
     let mut lines = Vec::new();
     for (file, seen) in inspection.files.iter().flat_map(|file| file.observed.iter().map(move |seen| (file, seen))) {
         let path = file.path.to_string_lossy();
-        let open = json!({"event": "file_open", "timestamp": seen.first_open, "tool": seen.programs.first().unwrap_or(&seen.source), "path": path});
+        let tool = seen.programs.first().unwrap_or(&seen.source);
+        let open = json!({"event": "file_open", "timestamp": seen.first_open, "tool": tool, "path": path});
         let part = |[first, last]: &[u64; 2]| {
             let mut part = open.clone();
             (part["start_line"], part["end_line"]) = (json!(first), json!(last));
@@ -97,7 +101,13 @@ fn claim(reported: &Reported) -> Value {
     let claim = &reported.claim;
     let mode = if claim.scope == Scope::SelectedSections { "partial" } else { claim.scope.as_str() };
     let sections = Some(&claim.sections).filter(|sections| !sections.is_empty());
-    let mut entry = json!({"mode": mode, "scope": sections, "hash_verified": claim.digest, "prior_handoff_id": claim.prior, "reason": claim.reason});
+    let mut entry = json!({
+        "mode": mode,
+        "scope": sections,
+        "hash_verified": claim.digest,
+        "prior_handoff_id": claim.prior,
+        "reason": claim.reason,
+    });
     entry.as_object_mut().into_iter().for_each(|entry| entry.retain(|_, value| !value.is_null()));
     entry
 }

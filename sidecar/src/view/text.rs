@@ -15,7 +15,10 @@ pub const WIDTH: usize = 100;
 
 /// `text` with each control, direction or invisible character written as an escape.
 pub fn printable(text: &str) -> String {
-    let hides = |c| matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
+    let hides = |c| {
+        matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+    };
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() || hides(c) { shown.extend(c.escape_default()) } else { shown.push(c) }

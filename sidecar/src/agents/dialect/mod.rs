@@ -26,7 +26,8 @@ pub fn read(dialect: Dialect, payload: &Value) -> Result<Hook> {
 
 /// What to print, if anything.
 pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Value> {
-    let specific = |key: &str, value: &str| json!({"hookSpecificOutput": {"hookEventName": payload["hook_event_name"], key: value}});
+    let event = &payload["hook_event_name"];
+    let specific = |key: &str, value: &str| json!({"hookSpecificOutput": {"hookEventName": event, key: value}});
     match (dialect, answer) {
         (Dialect::Sidelight, _) => Some(json!(answer)),
         (_, Answer { remind: Some(reason), .. }) => Some(json!({"decision": "block", "reason": reason})),

@@ -35,11 +35,10 @@ impl Files {
         };
         let (file, metadata) = files::open_regular(&real).ok()?;
         let room = LARGEST.checked_sub(self.read.iter().map(|(_, bytes, _)| bytes.len()).sum())?;
-        let bytes = files::read_limited(
-            Some(file).filter(|_| metadata.len() <= room as u64 && !real.starts_with("/proc"))?,
-            room,
-        )
-        .ok()?;
+        if metadata.len() > room as u64 || real.starts_with("/proc") {
+            return None;
+        }
+        let bytes = files::read_limited(file, room).ok()?;
         if memchr::memchr_iter(b'\n', &bytes).count() > MOST_LINES {
             return None;
         }

@@ -22,7 +22,7 @@ use sidelight_profile::{
 };
 
 use super::moment::{Given, Output};
-use crate::store::real_path;
+use crate::{settings::at_home, store::real_path};
 
 /// Where hosts keep the part of a result that they cut. Such a file may hold any other's content.
 const SPILLS: [&str; 3] = ["/tool-results/", "/tool-output/", ".output"];
@@ -71,7 +71,7 @@ pub fn events(given: Given, before: &Path, after: &Path) -> Vec<Event> {
         Given::Nothing => return Vec::new(),
         Given::Unknown => (false, "tool"),
         Given::Lines { path, lines, total } => {
-            let path = before.join(crate::adapter::at_home(&path));
+            let path = before.join(at_home(&path));
             let total = total.or_else(|| lines::count(&path));
             lines.into_iter().for_each(|range| found.add(&path, range, total));
             (true, "tool")

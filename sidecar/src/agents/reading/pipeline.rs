@@ -8,7 +8,7 @@ use super::{
     search,
     shell::Stage,
 };
-use crate::adapter::at_home;
+use crate::settings::at_home;
 
 /// Commands that print no file's content, and put none where it could be read later.
 const HARMLESS: [&str; 34] = [
@@ -66,7 +66,7 @@ pub enum Flow {
 /// `None` is a pipeline that is not understood. `unnumbered` gains the files that it shows at no known lines.
 pub fn flow(stages: &[Stage], base: &mut PathBuf, files: &mut Files, unnumbered: &mut Vec<PathBuf>) -> Option<Flow> {
     let mut flow = Flow::Nothing;
-    for stage in stages {
+    for (place_in_line, stage) in stages.iter().enumerate() {
         let words = expand(stage, base);
         let words: Vec<&str> = words
             .iter()
@@ -87,10 +87,8 @@ pub fn flow(stages: &[Stage], base: &mut PathBuf, files: &mut Files, unnumbered:
             _ if is_harmless(program, arguments) => Flow::Nothing,
             ("cat" | "nl" | "head" | "tail" | "sed", _) => read(program, arguments, flow, files, &place)?,
             ("grep" | "egrep" | "rg", _) | ("git", ["grep", ..]) => {
-                match (
-                    search::plan(program, arguments, &place)?,
-                    stages.len() > 1 && !std::ptr::eq(stage, &stages[0]) || stage.input.is_some(),
-                ) {
+                let has_input = place_in_line > 0 || stage.input.is_some();
+                match (search::plan(program, arguments, &place)?, has_input) {
                     (search::Plan::Silent, _) => Flow::Nothing,
                     (search::Plan::NoOperand, true) => filtered(flow, files, unnumbered),
                     (search::Plan::NoOperand | search::Plan::Many, _) => Flow::Search { only: None },

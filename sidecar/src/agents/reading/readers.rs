@@ -140,7 +140,10 @@ fn sed<'a>(arguments: &[&'a str]) -> Option<Reader<'a>> {
     while let Some(word) = words.next() {
         match word {
             "-n" | "--quiet" | "--silent" => quiet = true,
-            "-e" | "-ne" => (quiet, _) = (quiet || word == "-ne", scripts.push(words.next()?)),
+            "-e" | "-ne" => {
+                quiet |= word == "-ne";
+                scripts.push(words.next()?);
+            }
             "--" => operands.extend(words.by_ref()),
             _ if is_flag(word) => return None,
             _ => operands.push(word),

@@ -12,7 +12,6 @@ mod gate;
 mod keys;
 mod mounts;
 mod placing;
-mod ranges;
 mod strangers;
 mod supplied;
 mod touches;

@@ -177,6 +177,7 @@ impl Row<'_> {
             ("of", claim.digest.as_ref().map(cells::version)),
         ];
         let folder = reported.folder.as_ref().map(|folder| format!("for all of {}", short(folder, self.task)));
+        let keys = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} {}", value?)));
         let sign = match reported.verdict {
             Verdict::Consistent => "✓",
             Verdict::Contradicted => "✕",
@@ -188,7 +189,7 @@ impl Row<'_> {
                     @if self.task.reports.len() > 1 { "report " (reported.report) " " }
                     "says " b { (claim.scope) }
                     @if let Some(origin) = claim.origin { ", " (origin) }
-                    (lines(sections.chain(keys.into_iter().filter_map(|(key, value)| Some(format!("{key} {}", value?)))).chain(folder)))
+                    (lines(sections.chain(keys).chain(folder)))
                     @if let Some(reason) = &claim.reason { q { (foreign(reason)) } }
                 }
                 span class={ "verdict " (reported.verdict) } { span aria-hidden="true" { (sign) " " } (reported.verdict) }

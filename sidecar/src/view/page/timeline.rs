@@ -44,7 +44,8 @@ pub fn list(task: &Inspection) -> Markup {
             li class=(record) {
                 time datetime=(from) { (format!("+{:.3} s", seconds(start, from))) }
                 svg aria-hidden="true" {
-                    rect x=(format!("{:.1}%", percent(start, from))) width=(format!("{:.1}%", percent(from, to) + 2.0)) height="100%" {}
+                    @let (x, width) = (percent(start, from), percent(from, to) + 2.0);
+                    rect x=(format!("{x:.1}%")) width=(format!("{width:.1}%")) height="100%" {}
                 }
                 span { (words) }
             }

@@ -1,0 +1,191 @@
+//! The gate: holds each open of a named file for a moment, to learn its program, its digest and the bytes requested.
+//!
+//! Its thread never waits on the main loop or the disk. If it does stall, its heartbeat stops and init kills the
+//! observer, because only closing the group frees a held reader.
+
+mod keeper;
+mod ranges;
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs::File,
+    io::{self, Write},
+    os::unix::{fs::OpenOptionsExt, net::UnixStream},
+    path::Path,
+    sync::{
+        Arc, Mutex, Weak,
+        mpsc::{self, Receiver, Sender},
+    },
+    time::Instant,
+};
+
+use fanotify::low_level::*;
+use ranges::Ranges;
+use sidelight_profile::Digest;
+
+use super::strangers::IGNORE_MOUNT;
+use crate::{
+    control::LONGEST_ANSWER,
+    files,
+    observer::server::{Bell, spawn},
+    parallel::locked,
+    procfs,
+    sys::fanotify::Group,
+};
+
+/// Linux 6.14. Older headers lack it.
+const FAN_PRE_ACCESS: u64 = 0x0010_0000;
+
+pub enum News {
+    /// Outsiders keep coming. The answer is `ignore_mount`.
+    Crowded,
+    /// The open is held until this is dropped.
+    Hashed { index: usize, digest: Digest, first: bool, _hold: Option<Sender<()>> },
+    /// The gate gave up, and holds nobody any more.
+    Closed(io::Error),
+}
+
+/// What the gate knows of one named file.
+#[derive(Default)]
+struct Named {
+    unopened: bool,
+    /// The file's stamp when it was last hashed.
+    hashed: Option<String>,
+    ranges: Ranges,
+    opens: u32,
+}
+
+#[derive(Default)]
+struct State {
+    by_inode: HashMap<(u64, u64), Vec<usize>>,
+    files: HashMap<usize, Named>,
+    programs: HashMap<(usize, i32), String>,
+    excused: HashSet<i32>,
+    outsiders: u32,
+    /// When the first of the mounts that are now ignored was marked.
+    ignoring_since: Option<Instant>,
+    /// Gone once the worker has returned. Each hash in progress holds a copy.
+    news: Option<Sender<News>>,
+}
+
+/// What the gate's threads and the main loop share.
+#[derive(Clone)]
+struct Shared {
+    state: Arc<Mutex<State>>,
+    /// Held while descriptor numbers are given out or given back, since an answer names its event by number.
+    numbers: Arc<Mutex<()>>,
+    group: Weak<Group>,
+    bell: Bell,
+}
+
+pub struct Gate {
+    shared: Shared,
+    news: Receiver<News>,
+}
+
+impl Gate {
+    /// Where the kernel gives no blocking group, the gate only beats.
+    pub fn open(heartbeat: UnixStream, bell: Bell) -> io::Result<Self> {
+        let flags = FAN_CLASS_PRE_CONTENT | FAN_REPORT_TID | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
+        let (group, (sender, news)) = (Group::new(flags).ok().map(Arc::new), mpsc::channel());
+        let state = Arc::new(Mutex::new(State { news: Some(sender), ..State::default() }));
+        let shared = Shared {
+            state,
+            numbers: Arc::default(),
+            group: group.as_ref().map_or_else(Weak::new, Arc::downgrade),
+            bell,
+        };
+        let keeper = shared.clone();
+        // The first beat arms the watchdog, and must come before the first mark.
+        (&heartbeat).write_all(&[0])?;
+        spawn(move || keeper.keep(group, heartbeat))?;
+        Ok(Self { shared, news })
+    }
+
+    /// Marks the file that is at `path` now. Ranges are counted only if no descriptor for it can be open.
+    pub fn arm(&self, index: usize, path: &Path, unopened: bool, count_ranges: bool) {
+        let mut named = Named { unopened, ..Named::default() };
+        // O_PATH pins the inode, raises no event, and cannot be led elsewhere by a symlink.
+        let pinned = File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path).ok();
+        let target = pinned.as_ref().and_then(|file| Some((procfs::through(file), file.metadata().ok()?)));
+        let (Some(group), Some((through, metadata))) = (self.shared.group.upgrade(), target.filter(|t| t.1.is_file()))
+        else {
+            return drop(locked(&self.shared.state).files.insert(index, named));
+        };
+        let mut state = locked(&self.shared.state);
+        named.unopened &= state.files.get(&index).is_none_or(|before| before.unopened);
+        // Apart from the open mark, because where ranges are not supported both would fail.
+        if count_ranges && group.mark(FAN_MARK_ADD, FAN_PRE_ACCESS, &through).is_ok() {
+            named.ranges = Ranges::Counting(Vec::new(), 0);
+        }
+        if group.mark(FAN_MARK_ADD, FAN_OPEN_PERM, &through).is_err() {
+            named.unopened = false;
+        }
+        state.files.insert(index, named);
+        let sharing = state.by_inode.entry(files::inode(&metadata)).or_default();
+        if !sharing.contains(&index) {
+            sharing.push(index);
+        }
+    }
+
+    /// The worker has a descriptor for this file that the gate never saw.
+    pub fn opened_already(&self, index: usize) {
+        locked(&self.shared.state).files.insert(index, Named::default());
+    }
+
+    /// The file has a new version, to which the ranges so far say nothing.
+    pub fn forget_ranges(&self, index: usize) {
+        locked(&self.shared.state).files.entry(index).or_default().ranges = Ranges::Unknown;
+    }
+
+    pub fn ignore_mount(&self, path: &Path) {
+        if let Some(group) = self.shared.group.upgrade() {
+            drop(group.mark(IGNORE_MOUNT, FAN_OPEN_PERM, path));
+            drop(group.mark(IGNORE_MOUNT, FAN_PRE_ACCESS, path));
+            locked(&self.shared.state).ignoring_since.get_or_insert_with(Instant::now);
+        }
+    }
+
+    pub fn set_excused(&self, excused: &HashSet<i32>) {
+        locked(&self.shared.state).excused.clone_from(excused);
+    }
+
+    pub fn take_program(&self, index: usize, pid: i32) -> Option<String> {
+        locked(&self.shared.state).programs.remove(&(index, pid))
+    }
+
+    /// Hashes a file that the worker opened before its mark was set.
+    pub fn hash_afterwards(&self, index: usize, path: &Path) {
+        let mut state = locked(&self.shared.state);
+        let (Some(news), Some(named)) = (state.news.clone(), state.files.get_mut(&index)) else { return };
+        named.hashed = path.symlink_metadata().ok().as_ref().map(files::stamp);
+        let (due, stamp) =
+            (vec![(index, std::mem::take(&mut named.unopened))], named.hashed.clone().unwrap_or_default());
+        let (shared, path) = (self.shared.clone(), path.to_owned());
+        drop(spawn(move || {
+            if let Ok((file, _)) = files::open_regular(&path) {
+                shared.hash(file, &stamp, &due, &news, None);
+            }
+        }));
+    }
+
+    pub fn news(&self) -> Vec<News> {
+        self.news.try_iter().collect()
+    }
+
+    /// Starts no more hashes, and waits a while for those in progress.
+    pub fn last_news(&mut self) -> Vec<News> {
+        locked(&self.shared.state).news = None;
+        let deadline = Instant::now() + LONGEST_ANSWER * 2 / 3;
+        std::iter::from_fn(|| self.news.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).collect()
+    }
+
+    /// The ranges of each file that was opened, where they are known.
+    pub fn ranges(&self) -> Vec<(usize, Vec<[u64; 2]>)> {
+        let state = locked(&self.shared.state);
+        let opened = state.files.iter().filter(|(_, named)| named.opens > 0 && self.shared.group.strong_count() > 0);
+        let mut all: Vec<_> = opened.filter_map(|(index, named)| Some((*index, named.ranges.known()?))).collect();
+        all.sort();
+        all
+    }
+}
