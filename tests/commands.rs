@@ -116,6 +116,7 @@ fn inspect_takes_the_latest_task_by_default() {
     assert_eq!(lab.inspect("").json["task"], "m");
     lab.try_sh("sidelight inspect nope").fails(2, "there is no task nope");
     lab.sh("sidelight inspect z --format json --output ../out; grep -q sidelight/1 ../out");
+    lab.sh("sidelight inspect z --output ../z.html; grep -q '^<!DOCTYPE' ../z.html");
 }
 
 #[test]
@@ -130,6 +131,7 @@ fn hash_verify_exits_1_on_a_change_and_2_on_a_file_never_supplied() {
 fn a_command_that_cannot_run_exits_as_env_does() {
     let lab = Lab::new();
     lab.try_sh("sidelight run --id t -- no-such-program").fails(127, "cannot run no-such-program: no such file");
+    lab.try_sh("sidelight run --input A B -- true").fails(127, "an --input of its own");
     lab.try_sh("sidelight run -- ./A").fails(126, "permission denied");
     assert_eq!(lab.inspect("t").json["runs"][0]["return"]["exit_code"], json!(127));
 }

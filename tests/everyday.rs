@@ -36,6 +36,7 @@ fn list_filters_by_folder_age_parent_and_finding() {
     assert_eq!([&rows[0]["state"], &rows[0]["return"]["exit_code"]], [&json!("returned"), &json!(0)]);
     assert_eq!([&rows[1]["state"], &rows[1]["parent"]], ["unfinished", "top"]);
     assert_eq!(rows[1]["working_folder"]["path"], json!(lab.path("sub")));
+    assert!(lab.sh("sidelight list --finding warning").contains("/sub  (child of top)  unfinished\n"));
     lab.try_sh("sidelight list --finding no_such").fails(2, "claim_unsupported");
     lab.try_sh("sidelight list --since 7").fails(2, "a unit");
     lab.try_sh("sidelight list --folder sub2").fails(0, "none fits");
@@ -53,6 +54,8 @@ fn an_id_may_be_shortened_to_a_unique_prefix() {
     lab.try_sh("sidelight run --resume revi -- true").fails(0, "taking revi for task review");
     lab.sh("sidelight begin --id other --input A; sidelight handoff o --input B; sidelight hash-verify --task o B; sidelight end o");
     assert_eq!(lab.inspect("other").json["handoffs"].as_array().unwrap().len(), 2);
+    lab.try_sh("sidelight begin --id job-10-x; sidelight end job-1").fails(2, "there is no task job-1");
+    assert_eq!(["job-", "job-10"].map(|id| lab.inspect(id).json["task"].clone()), ["job-10-x"; 2]);
     // A worker's own task is never short, and a new id is taken as it is.
     lab.try_sh("SIDELIGHT_TASK=oth sidelight report </dev/null").fails(2, "there is no task oth");
     assert_eq!(lab.sh("sidelight begin --id oth"), "oth\n");
@@ -138,6 +141,16 @@ fn keys_are_masked_in_the_record_and_reach_the_worker() {
     lab.sh("! grep -r -e hunter2 -e secretsecret ../store");
     lab.sh("sidelight run --id plain -- echo a");
     assert_eq!(printed(&lab, "show plain").get("masked"), None);
+}
+
+#[test]
+fn a_masked_file_name_accuses_nobody() {
+    let lab = Lab::new();
+    lab.write("../host.toml", "name = 'host'\nprompt.flags = ['-p']");
+    let name = "sk-learn-migration-notes-2024.md";
+    let claim = report(&[(&format!("sub/{name}"), r#"full "origin": "handed""#)]);
+    let seen = lab.run(&format!("--adapter ../host.toml --message 'Read {name}'"), &claim);
+    assert_eq!((&seen.json["handoffs"][0]["masked"], seen.findings()), (&json!(true), vec![]));
 }
 
 fn commands(lab: &Lab) -> Vec<String> {

@@ -17,13 +17,13 @@ impl FromStr for Cutoff {
 }
 
 fn before(now: Timestamp, typed: &str) -> Result<Timestamp, String> {
-    const FORM: &str = "an age is a whole number and a unit, such as 90min, 12h, 30d, 2w or 6mo";
-    let typed = typed.trim();
+    const FORM: &str = "an age is a number and a unit, such as 90min, 12h, 30d, 2w or 6mo";
+    let typed = Vec::from_iter(typed.split_whitespace()).join(" ");
     // To some programs that is months and to others minutes, and a wrong guess would remove tasks.
-    if typed.ends_with('M') && !typed.starts_with('P') {
+    if typed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") && !typed.starts_with('P') {
         return Err("M could be minutes or months; write min or mo".into());
     }
-    let plain = typed.to_lowercase().replace(|c: char| c.is_whitespace(), " ");
+    let plain = typed.to_lowercase();
     let span: Span = plain.strip_suffix(" ago").unwrap_or(&plain).parse().map_err(|_| FORM)?;
     if span.is_negative() {
         return Err("an age cannot be negative".into());
@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_doubtful_age_is_refused() {
-        for typed in ["", "30", "3M", "-2d", "1.5d", "soon", "2030-01-01", "99999999999999999999d"] {
+        for typed in ["", "30", "3M", "6M ago", "1M 2d", "-2d", "1.5d", "soon", "2030-01-01", "99999999999999999999d"] {
             assert!(hours(typed).is_err(), "{typed}");
         }
     }

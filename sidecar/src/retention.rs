@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
-use sidelight_profile::{Digest, TaskId, record::Handoff};
+use sidelight_profile::{TaskId, folder::TaskFolder, record::Handoff};
 
 use crate::{dispatch, ledger::Ledger, live, parallel, store::Store, sys::descriptors, view::text};
 
@@ -28,8 +28,8 @@ pub struct Member {
     pub hold: Option<Hold>,
     /// The ledger's job, by its payload.
     job: Option<String>,
-    /// Its files, to tell whether it has grown since.
-    files: Vec<String>,
+    /// When it was made, and its files, to tell whether it is still as it was.
+    state: Option<(Timestamp, Vec<String>)>,
     /// The kept inputs that it refers to. Unknown if it cannot be read.
     inputs: Option<HashSet<String>>,
 }
@@ -39,7 +39,7 @@ pub fn survey(store: &Store, cutoff: Timestamp) -> Result<Vec<Vec<Member>>> {
     let kept_inputs = kept_inputs(store);
     let mut members = parallel::map(&store.ids()?, |id, (): &mut ()| {
         let parent = store.folder(id).task().ok().and_then(|task| task.parent);
-        let mut member = Member { id: id.clone(), parent, hold: None, job: None, files: Vec::new(), inputs: None };
+        let mut member = Member { id: id.clone(), parent, hold: None, job: None, state: None, inputs: None };
         if let Err(e) = member.examine(store, cutoff, &kept_inputs) {
             member.hold = Some(Hold::Because(format!("it cannot be read: {}", text::cause(&e))));
         }
@@ -62,6 +62,10 @@ fn kept_inputs(store: &Store) -> HashSet<String> {
     entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
+fn state(folder: &TaskFolder) -> Result<(Timestamp, Vec<String>)> {
+    Ok((folder.task()?.envelope.recorded_at, folder.files()?))
+}
+
 fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().and_then(|file| file.modified()).ok()?.try_into().ok()
 }
@@ -69,14 +73,13 @@ fn modified(path: &Path) -> Option<Timestamp> {
 impl Member {
     fn examine(&mut self, store: &Store, cutoff: Timestamp, kept_inputs: &HashSet<String>) -> Result<()> {
         let folder = store.folder(&self.id);
-        self.files = folder.files()?;
+        self.state = Some(state(&folder)?);
         // Asked first: a run that ends in between then has its return in the records.
         let is_running = live::running(store, &self.id).is_some();
         let (handoffs, arrivals, (_, end)) = (folder.handoffs()?, folder.arrivals()?, folder.latest_run()?);
         let digests =
             handoffs.iter().filter(|_| !kept_inputs.is_empty()).flat_map(Handoff::files).map(|file| file.digest);
-        self.inputs =
-            Some(digests.map(|digest| Digest::hex(&digest)).filter(|hex| kept_inputs.contains(hex)).collect());
+        self.inputs = Some(digests.map(|digest| digest.hex()).filter(|hex| kept_inputs.contains(hex)).collect());
         let payload =
             handoffs.first().and_then(|first| serde_json::from_str::<Value>(first.payload.as_ref()?.as_str()).ok());
         self.job = payload.and_then(|payload| Some(payload["job_id"].as_str()?.to_owned()));
@@ -122,13 +125,13 @@ fn families(members: Vec<Member>) -> Vec<Vec<Member>> {
     families.into_values().map(in_order).collect()
 }
 
-/// Removes a family, unless one of it has started or grown since the survey. Each task goes whole or not at all.
+/// Removes a family, unless one of it has started or changed since the survey. Each task goes whole or not at all.
 pub fn remove(store: &Store, family: &[Member]) -> Result<()> {
     descriptors::raise_limit();
     let hold = |member: &Member| {
         let folder = store.folder(&member.id);
         let held = (live::Claim::take(store, &member.id, Path::new(""))?, folder.lock()?);
-        ensure!(folder.files()? == member.files, "task {} has grown meanwhile", member.id);
+        ensure!(Some(state(&folder)?) == member.state, "task {} has changed meanwhile", member.id);
         Ok(held)
     };
     let _held = family.iter().map(hold).collect::<Result<Vec<_>>>()?;

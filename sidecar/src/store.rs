@@ -50,6 +50,15 @@ pub fn real_path(path: &Path) -> PathBuf {
     existing.map_or_else(|| path.to_owned(), |(real, rest)| StoredPath::from(rest).lexical(&real))
 }
 
+/// `job-1` is not short for `job-10`, but another of the same series. An id made from the time has no such short number.
+fn is_short_for(short: &TaskId, full: &TaskId) -> bool {
+    let (short, full) = (short.as_str(), full.as_str());
+    let part = short.rfind(['-', '_', '.']).map_or(0, |at| at + 1);
+    let whole_part = full.get(part..).and_then(|rest| rest.split(['-', '_', '.']).next()).unwrap_or_default();
+    let is_serial = whole_part.len() <= 4 && whole_part.bytes().all(|byte| byte.is_ascii_digit());
+    full.starts_with(short) && !(is_serial && (1..whole_part.len()).contains(&(short.len() - part)))
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Store(PathBuf);
 
@@ -100,8 +109,7 @@ impl Store {
         if self.folder(&id).exists() {
             return Ok(id);
         }
-        let fitting: BTreeSet<TaskId> =
-            self.ids()?.into_iter().filter(|full| full.as_str().starts_with(id.as_str())).collect();
+        let fitting: BTreeSet<TaskId> = self.ids()?.into_iter().filter(|full| is_short_for(&id, full)).collect();
         let parent = |id: &TaskId| self.folder(id).task().ok()?.parent;
         let is_named_for = |child: &TaskId, parent: &TaskId| child.as_str().starts_with(&format!("{parent}."));
         let on_top =

@@ -69,6 +69,15 @@ def review(browser):
     shoot(page, "grey")
 
 
+def strips(browser):
+    page = visit(browser)
+    expect(row(page, "A").locator("figure:has(.untold)")).to_contain_text("may have come another way (inline)")
+    expect(row(page, "B").locator("figcaption")).to_contain_text("not opened, for worker 1 up to run 1")
+    assert extent(row(page, "C").locator(".claimed")) == [50, 50]
+    page.locator("select").select_option("not_opened")
+    assert page.locator("tbody th > code").all_inner_texts() == ["A"]
+
+
 def keyboard(browser):
     page = visit(browser)
 
@@ -167,8 +176,9 @@ def large(browser):
     expect(page.locator("output")).to_have_text("90000 of 90000 files")
     expect(row(page, "7").first).to_contain_text("input, handoff 1")
     expect(page.locator("tr.folder", has_text="flat/")).to_contain_text("1 opened, 44999 not_opened")
-    page.get_by_role("button", name="tree/").click()
+    assert page.locator("tbody tr").count() < 15
     shoot(page, "folded")
+    page.get_by_role("button", name="tree/").click()
     page.get_by_role("button", name="flat/").click()
     page.get_by_role("button", name="Show more of the other 44900").click()
     assert page.locator("tbody th > code").count() == 300

@@ -38,6 +38,16 @@ fn findings_come_first_and_the_records_stay_apart_without_colour() {
 }
 
 #[test]
+fn a_strip_says_no_more_than_the_records_do() {
+    let lab = Lab::new();
+    let claims = report(&[("A", "full"), ("B", "not_read"), ("C", r#"partial "sections": [{"lines": [201, 400]}]"#)]);
+    let worker = format!("cat C D >/dev/null; {claims}; pause");
+    lab.run_with("--inline A --input B --input C --input D", &worker, "seq 10 >C; sidelight handoff t --input C");
+    lab.sh("sidelight run --resume t -- cat B");
+    browse(&lab, "t", "strips");
+}
+
+#[test]
 fn the_keyboard_alone_is_enough() {
     browse(&review(), "t", "keyboard");
 }

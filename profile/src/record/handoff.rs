@@ -94,6 +94,9 @@ pub struct Handoff {
 }
 
 impl Handoff {
+    /// What stands for a key or a token in one that is `masked`.
+    pub const MASK: &str = "[masked]";
+
     /// Every file that it supplies: the named ones, then the members of its folders.
     pub fn files(&self) -> impl Iterator<Item = Cow<'_, Sealed>> {
         let members = self.folders.iter().flat_map(|folder| folder.manifest.iter()).map(Cow::Owned);

@@ -12,9 +12,9 @@ pub struct InspectArgs {
     /// A task's id, or its folder [default: the latest task]
     #[arg(value_name = "ID|FOLDER")]
     pub task: Option<PathBuf>,
-    /// How to show it
-    #[arg(long, default_value = "table")]
-    pub format: Format,
+    /// How to show it [default: html or json if --output ends so, else table]
+    #[arg(long)]
+    pub format: Option<Format>,
     /// Write to a file instead of standard output
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! `inspect`: shows a task, and gives a verdict for scripts.
 
 use std::{
+    ffi::OsStr,
     io::{self, Write},
     path::Path,
     process::ExitCode,
@@ -29,7 +30,13 @@ use crate::{
 
 pub fn inspect(args: &InspectArgs, store: impl Fn() -> Result<Store>) -> Result<ExitCode> {
     let family = Family::read(&find(args.task.as_deref(), store)?)?;
-    let write = |out: &mut dyn Write, palette| match args.format {
+    let format =
+        args.format.unwrap_or(match args.output.as_deref().and_then(Path::extension).and_then(OsStr::to_str) {
+            Some("html" | "htm") => Format::Html,
+            Some("json") => Format::Json,
+            _ => Format::Table,
+        });
+    let write = |out: &mut dyn Write, palette| match format {
         Format::Table => Table { inspection: &family.head, palette, all: args.all }.write(out, &family.descendants),
         Format::Html => out.write_all(page::render(&family).as_bytes()),
         Format::Summary => {

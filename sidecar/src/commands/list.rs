@@ -1,6 +1,6 @@
 //! `list`: one line for each task.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -24,6 +24,9 @@ struct Row {
     outcome: Option<Outcome>,
     parent: Option<TaskId>,
     working_folder: Option<StoredPath>,
+    /// The codes that `--finding` asked for and it has.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    findings: BTreeSet<&'static str>,
     /// Why it is unreadable.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -63,7 +66,9 @@ fn table(rows: &[Row]) -> Result<()> {
             let started = row.started_at.map(text::time).unwrap_or_default();
             let state = row.outcome.as_ref().map_or_else(|| row.state.to_owned(), text::outcome);
             let folder = row.working_folder.as_ref().map(|folder| folder.display().to_string());
-            let last = printable(folder.as_ref().or(row.error.as_ref()).map_or("", String::as_str));
+            let mut last = printable(folder.as_ref().or(row.error.as_ref()).map_or("", String::as_str));
+            last.extend(row.parent.as_ref().map(|parent| format!("  (child of {parent})")));
+            last.extend(row.findings.iter().map(|code| format!("  {code}")));
             writeln!(out, "{:width$}  {started:20}  {state:10}  {last}", row.task)
         })
     })
@@ -74,18 +79,14 @@ fn row(store: &Store, id: &TaskId, filter: &Filter) -> Result<Option<Row>> {
     let (folder, ListArgs { newer_than, older_than, finding, .. }) = (store.folder(id), filter.args);
     let task = folder.task()?;
     let started = task.envelope.recorded_at;
-    let has_finding = || {
-        let findings = inspect(&folder.read()?).findings;
-        anyhow::Ok(
-            findings.iter().any(|found| finding.contains(&found.code) || finding.contains(&found.level.as_str())),
-        )
-    };
     let fits = newer_than.is_none_or(|cutoff| started >= cutoff.0)
         && older_than.is_none_or(|cutoff| started < cutoff.0)
         && filter.folder.as_ref().is_none_or(|folder| task.working_folder.starts_with(folder))
-        && (filter.parent.is_none() || task.parent == filter.parent)
-        && (finding.is_empty() || has_finding()?);
-    if !fits {
+        && (filter.parent.is_none() || task.parent == filter.parent);
+    let all = if fits && !finding.is_empty() { inspect(&folder.read()?).findings } else { Vec::new() };
+    let asked = all.iter().filter(|found| finding.contains(&found.code) || finding.contains(&found.level.as_str()));
+    let findings = BTreeSet::from_iter(asked.map(|found| found.code));
+    if !fits || (findings.is_empty() && !finding.is_empty()) {
         return Ok(None);
     }
     let outcome = folder.latest_run()?.1.map(|end| end.outcome);
@@ -95,11 +96,20 @@ fn row(store: &Store, id: &TaskId, filter: &Filter) -> Result<Option<Row>> {
         None => "unfinished",
     };
     let (parent, working_folder) = (task.parent, Some(task.working_folder));
-    Ok(Some(Row { task: id.clone(), started_at: Some(started), state, outcome, parent, working_folder, error: None }))
+    Ok(Some(Row {
+        task: id.clone(),
+        started_at: Some(started),
+        state,
+        outcome,
+        parent,
+        working_folder,
+        findings,
+        error: None,
+    }))
 }
 
 fn unreadable(id: &TaskId, error: &anyhow::Error) -> Row {
-    let (started_at, outcome, parent, working_folder) = Default::default();
+    let (started_at, outcome, parent, working_folder, findings) = Default::default();
     let error = Some(text::cause(error));
-    Row { task: id.clone(), started_at, state: "unreadable", outcome, parent, working_folder, error }
+    Row { task: id.clone(), started_at, state: "unreadable", outcome, parent, working_folder, findings, error }
 }

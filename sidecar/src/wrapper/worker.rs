@@ -7,6 +7,7 @@ use std::{
         fd::AsRawFd,
         unix::{ffi::OsStrExt, net::UnixStream},
     },
+    path::Path,
 };
 
 use anyhow::{Context, Result};
@@ -54,7 +55,15 @@ impl Worker {
             inheritance.restore();
             let Err(errno) = nix::unistd::execvp(program, &words);
             let cause = text::cause(&io::Error::from(errno).into());
-            let _ = write!(theirs, "cannot run {}: {cause}", mask::word(&program.to_string_lossy()));
+            let name = program.to_string_lossy().into_owned();
+            // As after `--input *.md`.
+            let is_here = errno == nix::Error::ENOENT && !name.contains('/') && Path::new(&name).is_file();
+            let hint = if is_here {
+                " on the PATH; to run it add ./, and to supply it give it an --input of its own"
+            } else {
+                ""
+            };
+            let _ = write!(theirs, "cannot run {}: {cause}{hint}", mask::command(&[name]).concat());
             if errno == nix::Error::ENOENT { 127 } else { 126 }
         });
         Ok(Self { pid: pid.context("cannot start a process for the worker")?, line })
@@ -64,7 +73,7 @@ impl Worker {
     /// shell would make a group of its own anyway, so it gets one here. Says whether it did.
     pub fn set_apart_if_shell(&self, command: &[OsString]) -> bool {
         let Some((program, arguments)) = command.split_first() else { return false };
-        let name = std::path::Path::new(program).file_name().unwrap_or_default();
+        let name = Path::new(program).file_name().unwrap_or_default();
         let is_option = |word: &OsString| word.as_bytes().starts_with(b"-");
         ["sh", "ash", "dash", "bash", "ksh", "mksh", "zsh", "fish", "tcsh"].map(OsStr::new).contains(&name)
             && arguments.iter().all(is_option)

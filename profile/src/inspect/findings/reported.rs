@@ -12,6 +12,7 @@ use crate::{
         reports::Claims,
         supply::counts,
     },
+    record::Handoff,
     text::quote,
     vocabulary::{
         Kind,
@@ -78,7 +79,12 @@ fn may_have_been_named(case: &Case, report: &Claims, path: &Path) -> bool {
     let mut tools = case.history(report.run).filter_map(|run| run.tools());
     handoffs.any(|h| {
         let scanned = h.message.as_ref().filter(|_| h.scanned);
-        h.message_unavailable.is_some() || h.message_file.as_deref() == Some(path) || scanned.is_some_and(mentions)
+        // What was taken for a key may have been a file's name.
+        let has_hole = h.masked && scanned.is_some_and(|message| message.contains(Handoff::MASK));
+        has_hole
+            || h.message_unavailable.is_some()
+            || h.message_file.as_deref() == Some(path)
+            || scanned.is_some_and(mentions)
     }) || tools.any(|tools| tools.named_in_parent.contains(path))
 }
 

@@ -47,6 +47,11 @@ pub fn table(task: &Inspection) -> Markup {
     let data = serde_json::json!(listed).to_string().replace('<', "\\u003c");
     html! {
         div.files {
+            p.legend {
+                (access(Access::NotOpened)) " means watched throughout the run, and never opened in it. "
+                (access(Access::Unknown)) " means that nobody can say. "
+                (strip::legend())
+            }
             div.controls hidden {
                 label { "Filter " input type="search" placeholder="part of a path (press /)"; }
                 label { "Show " select {
@@ -64,11 +69,6 @@ pub fn table(task: &Inspection) -> Markup {
             }
             template { @for markup in templates.into_values() { (PreEscaped(markup)) } }
             script type="application/json" { (PreEscaped(data)) }
-            p.legend {
-                (access(Access::NotOpened)) " means watched throughout, and never opened. "
-                (access(Access::Unknown)) " means that nobody can say. "
-                (strip::legend())
-            }
         }
     }
 }
@@ -113,7 +113,9 @@ impl Row<'_> {
     /// The words by which the table can be narrowed to it.
     fn tags(&self) -> Vec<&'static str> {
         let mut tags = Vec::from_iter((!self.file.supplied.is_empty()).then_some("supplied"));
-        tags.extend(self.file.latest_access().map(Access::as_str));
+        // It is `not_opened` only if it is so in every run.
+        let runs = self.file.observed.iter().filter(|seen| seen.source == KERNEL).map(|seen| seen.access);
+        tags.extend(runs.min_by_key(|access| (*access == Access::NotOpened, *access)).map(Access::as_str));
         tags.extend(self.file.reported.iter().flat_map(|reported| ["reported", reported.verdict.as_str()]));
         tags.extend(self.findings.iter().map(|finding| finding.code));
         tags.sort_unstable();

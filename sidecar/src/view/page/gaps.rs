@@ -31,7 +31,9 @@ pub fn findings(family: &Family) -> Markup {
             strong { (Vec::from_iter(Level::ALL.iter().map(count)).join(", ")) "." }
             " Claims: " (claims(Verdict::Contradicted)) " contradicted, " (claims(Verdict::Consistent)) " consistent, "
             (claims(Verdict::Unchecked)) " unchecked."
-            @if !family.members().all(coverage) { " Not everything was watched, so a finding may be missing." }
+            @if let Some(task) = family.members().find(|task| !coverage(task)) {
+                " Not everything was watched, as in task " (task.task) ", so a finding may be missing."
+            }
             @for (id, _) in family.unread() { " Its child " (id) " cannot be read, and is not checked." }
         }
         @for group in all.chunk_by(|a, b| (a.1.level, a.1.code) == (b.1.level, b.1.code)) { (card(family, group)) }

@@ -18,6 +18,17 @@ use crate::family::{Descendant, Family};
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
+const GLOSSARY: [(&str, &str); 8] = [
+    ("worker", "the program or AI agent that did the task"),
+    ("sidecar", "the part of Sidelight that watched it"),
+    ("handoff", "what the worker was given at one moment"),
+    ("contemporaneous", "recorded before the worker could act; enforced if Sidelight held it back, else declared"),
+    ("retrospective", "recorded after the fact"),
+    ("coverage", "how much of a run was watched: by the kernel for opens, or through tools for lines"),
+    ("attribution", "whose opens were seen: the worker's, those of a process that it shared, or anyone's"),
+    ("unchecked", "nothing on record speaks for the claim or against it"),
+];
+
 /// Foreign text. It cannot hide characters, or turn the direction of what follows it.
 fn foreign(words: &str) -> Markup {
     html! { bdi { (Vec::from_iter(text::lines(words)).join("\n")) } }
@@ -57,7 +68,13 @@ pub fn render(family: &Family) -> String {
                         section #subagents { h2 { "Subagents" } (tree(family)) (children(family)) }
                     }
                 }
-                footer { "This record is unsigned, and a report is the worker's claim. An open is not reading." }
+                footer {
+                    details {
+                        summary { "The words on this page" }
+                        ul { @for (word, meaning) in GLOSSARY { li { b { (word) } ": " (meaning) } } }
+                    }
+                    "This record is unsigned, and a report is the worker's claim. An open is not reading."
+                }
                 script { (PreEscaped(SCRIPT)) }
             }
         }

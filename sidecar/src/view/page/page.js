@@ -99,7 +99,10 @@ class FileTable {
     const folders = [...folder.folders.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     const rank = (entry) => (entry.kind ? (entry.kind.notable ? 0 : 3) : entry.notable > 0 ? 1 : 2);
     const entries = [...folder.files, ...folders].sort((a, b) => rank(a) - rank(b));
-    const length = this.lengths.get(folder.path) ?? PAGE;
+    // A folder that is open only for the sake of a few files shows few others.
+    const isForced = depth > 0 && this.root.size > PAGE && !this.opened.has(folder.path);
+    const atFirst = isForced ? entries.filter((entry) => rank(entry) < 2).length + 3 : PAGE;
+    const length = this.lengths.get(folder.path) ?? atFirst;
     const add = (row) => {
       row.dataset.depth = depth;
       row.style.setProperty("--depth", Math.min(depth, 12));

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use sidelight_profile::{
     event::{KERNEL, TOOLS},
-    inspect::{FileRow, Inspection, Observed, Reported, merge_ranges},
-    vocabulary::{Access, Scope},
+    inspect::{FileRow, Inspection, Observed, Reported, Supplied, merge_ranges},
+    vocabulary::{Access, Scope, Verdict},
 };
 
 use crate::view::cells::spans;
@@ -43,11 +43,17 @@ pub fn figure(task: &Inspection, file: &FileRow) -> Markup {
     let worker = |number| task.runs.iter().find(|run| run.number == number).map(|run| run.worker);
     let counts = |run| run <= last && worker(run) == worker(last);
     let of = |source| Vec::from_iter(file.observed.iter().filter(|seen| seen.source == source && counts(seen.run)));
-    let by_then = |handoff| task.handoffs.iter().any(|one| one.number == handoff && one.run <= last);
-    let supplied = file.supplied.iter().rfind(|supplied| by_then(supplied.handoff));
+    let supplied = version(task, file, reported);
     let (lines, size) = (supplied.map(|supplied| supplied.lines), supplied.map(|supplied| supplied.size));
 
-    let (claim, seen) = (claimed(reported, lines), observed(&of(KERNEL), &of(TOOLS), lines, size));
+    let (claim, mut seen) = (claimed(reported, lines), observed(&of(KERNEL), &of(TOOLS), lines, size));
+    if task.runs.len() > 1 {
+        seen.words += &format!(", for worker {} up to run {last}", worker(last).unwrap_or(1));
+    }
+    // A claim over an empty strip is the picture of a lie, so it is drawn only where the inspector has found one.
+    if let Some(route) = reported.and_then(other_route) {
+        seen = lane(None, format!("{}; its content may have come another way ({route})", seen.words));
+    }
     let mixed = seen.in_bytes && claim.parts.as_ref().is_some_and(|parts| !parts.is_empty() && *parts != [[0.0, 1.0]]);
     html! {
         figure {
@@ -55,6 +61,24 @@ pub fn figure(task: &Inspection, file: &FileRow) -> Markup {
             figcaption { (claim.words) "; " (seen.words) @if mixed { " (lines and bytes line up only roughly)" } }
         }
     }
+}
+
+/// The version that a claim is about, or with no claim the latest.
+fn version<'a>(task: &Inspection, file: &'a FileRow, reported: Option<&Reported>) -> Option<&'a Supplied> {
+    let Some(reported) = reported else { return file.supplied.last() };
+    let arrived = task.reports.iter().find(|report| report.number == reported.report)?.recorded_at;
+    let in_time = |number| task.handoffs.iter().any(|one| one.number == number && one.recorded_at <= arrived);
+    file.supplied
+        .iter()
+        .rfind(|one| in_time(one.handoff) && reported.claim.digest.is_none_or(|digest| digest == one.digest))
+}
+
+/// Why a claim of reading stands, if that is for another reason than what was observed.
+fn other_route(reported: &Reported) -> Option<&'static str> {
+    let is_reading = matches!(reported.claim.scope, Scope::Full | Scope::SelectedSections);
+    let by_observation = ["lines", "not_supplied"].contains(&reported.basis)
+        || Access::ALL.iter().any(|access| access.as_str() == reported.basis);
+    (is_reading && reported.verdict != Verdict::Contradicted && !by_observation).then_some(reported.basis)
 }
 
 fn claimed(reported: Option<&Reported>, lines: Option<u64>) -> Lane {
@@ -90,7 +114,7 @@ fn observed(kernel: &[&Observed], tools: &[&Observed], lines: Option<u64>, size:
     }
     let opened = Vec::from_iter(kernel.iter().copied().filter(|seen| seen.access != Access::NotOpened));
     match (union(&opened, |seen| seen.byte_ranges.clone()).map(merge_ranges), size) {
-        _ if opened.is_empty() => lane(Some(Parts::new()), "never opened"),
+        _ if opened.is_empty() => lane(Some(Parts::new()), "not opened"),
         _ if opened.iter().all(|seen| seen.access == Access::Unknown) => lane(None, "unknown whether it was opened"),
         (Some(bytes), Some(size)) => Lane {
             in_bytes: true,
