@@ -138,7 +138,7 @@ class Tracers:
             heard = [path for line in lines if (path := line[line.find("/") : -1]) in self.expected]
         lost = 1 - min(len(set(heard)) / len(self.expected), len(heard) / len(self.expected) / self.copies)
         if lost > 0:
-            self.notes["fatrace"] = f"  lost {lost:.0%} of the opens"
+            self.notes["fatrace"] = f"  lost up to {lost:.1%} of the opens"
         log.unlink()
         return seconds
 

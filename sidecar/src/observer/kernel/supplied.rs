@@ -1,8 +1,7 @@
 //! The supplied files that the observer follows, by path and by inode. Each is known by an index.
 
 use std::{
-    collections::BTreeMap,
-    ffi::OsStr,
+    collections::{BTreeMap, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -27,29 +26,34 @@ pub struct Named {
 struct Slot {
     manifest: u32,
     position: u32,
-    has_inode: bool,
 }
 
 #[derive(Default)]
 pub struct Supplied {
     pub named: BTreeMap<usize, Named>,
     slots: Vec<Slot>,
+    has_inode: Vec<bool>,
     manifests: Vec<Manifest>,
     by_path: KeyMap<u32>,
     /// Every inode that a file has had, and the further files that hard links make share one.
     by_inode: KeyMap<u32>,
     also_by_inode: KeyMap<Vec<u32>>,
-    names: KeySet,
+    names: HashSet<u32>,
     folders: KeySet,
+}
+
+fn short(name: &[u8]) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(name) as u32
 }
 
 impl Supplied {
     fn add(&mut self, path: &Path, slot: Slot) -> usize {
         *self.by_path.entry(keys::of_path(path)).or_insert_with(|| {
-            self.names.extend(path.file_name().map(|name| keys::of_path(name.as_ref())));
+            self.names.extend(path.file_name().map(|name| short(name.as_bytes())));
             let folders = path.ancestors().skip(1).take_while(|folder| self.folders.insert(keys::of_path(folder)));
-            self.names.extend(folders.filter_map(Path::file_name).map(|name| keys::of_path(name.as_ref())));
+            self.names.extend(folders.filter_map(Path::file_name).map(|name| short(name.as_bytes())));
             self.slots.push(slot);
+            self.has_inode.push(false);
             self.slots.len() as u32 - 1
         }) as usize
     }
@@ -72,7 +76,7 @@ impl Supplied {
 
     pub fn add_member(&mut self, path: &Path, position: usize) -> usize {
         let manifest = self.manifests.len().saturating_sub(1) as u32;
-        self.add(path, Slot { manifest, position: position as u32, has_inode: false })
+        self.add(path, Slot { manifest, position: position as u32 })
     }
 
     pub fn len(&self) -> usize {
@@ -80,17 +84,17 @@ impl Supplied {
     }
 
     pub fn path(&self, index: usize) -> PathBuf {
-        let Slot { manifest, position, .. } = self.slots[index];
+        let Slot { manifest, position } = self.slots[index];
         let as_member = || self.manifests.get(manifest as usize)?.path(position as usize);
         self.named.get(&index).map(|named| named.path.clone()).or_else(as_member).unwrap_or_default()
     }
 
     pub fn has_inode(&self, index: usize) -> bool {
-        self.slots[index].has_inode
+        self.has_inode[index]
     }
 
     pub fn set_inode(&mut self, index: usize, inode: Key) {
-        self.slots[index].has_inode = true;
+        self.has_inode[index] = true;
         self.named.entry(index).and_modify(|named| named.inode = Some(inode));
         let first = *self.by_inode.entry(inode).or_insert(index as u32);
         if first as usize != index && !self.with_inode(inode).any(|known| known == index) {
@@ -107,9 +111,9 @@ impl Supplied {
         self.by_inode.get(&inode).into_iter().chain(others).map(|index| *index as usize)
     }
 
-    /// Whether any of them, or a folder above one, has this name.
+    /// Whether any of them, or a folder above one, may have this name. A wrong yes only makes for caution.
     pub fn has_name(&self, name: &[u8]) -> bool {
-        self.names.contains(&keys::of_path(OsStr::from_bytes(name).as_ref()))
+        self.names.contains(&short(name))
     }
 
     /// Whether any of them lies under `folder`.
