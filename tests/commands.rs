@@ -99,7 +99,7 @@ fn texts_are_kept_and_input_contents_and_the_environment_are_not() {
         (&"hello".into(), &400.into())
     );
     lab.sh("cd ../store; grep -rq 'B line 7' .; grep -rq 'C line 7' .; grep -rq 123456789012345678901234567890 .");
-    lab.sh("cd ../store; ! grep -r -e 'A line' -e hunter2 .");
+    lab.sh("cd ../store; not grep -r -e 'A line' -e hunter2 .");
     assert_eq!(
         fs::metadata(lab.task("")).unwrap().permissions().mode() & 0o777,
         0o700

@@ -84,7 +84,7 @@ fn an_id_may_be_shortened_to_a_unique_prefix() {
         .exits(125, "several tasks");
     lab.try_sh("sidelight run --resume revi -- true")
         .exits(0, "taking revi for task review");
-    lab.sh("sidelight begin --id other --input A; sidelight handoff o --input B; sidelight hash-verify --task o B; sidelight end o");
+    lab.sh("sidelight begin --id other --input A; sidelight handoff o --input B; sidelight hash-verify --task other B; sidelight end o");
     assert_eq!(
         lab.inspect("other").json["handoffs"]
             .as_array()
@@ -175,11 +175,10 @@ fn show_prints_a_handoff_as_it_was_made() {
     );
     assert!(!shown.contains("Also B") && lab.sh("sidelight show t 2").contains("Also B"));
     assert_eq!(
-        printed(&lab, "show t").to_string(),
+        printed(&lab, "show t"),
         lab.sh("cat ../store/tasks/t/handoffs/001.json")
             .parse::<Value>()
             .unwrap()
-            .to_string()
     );
     lab.try_sh("sidelight show t 3").exits(2, "has 2 handoffs");
     lab.sh("sed -i 's/Review A/Review C/' ../store/tasks/t/handoffs/001.json");
@@ -233,7 +232,7 @@ fn keys_are_masked_in_the_record_and_reach_the_worker() {
         lab.inspect("b").file("quoted")["supplied"][0]["delivery"],
         "inline"
     );
-    lab.sh("! grep -r -e hunter2 -e secretsecret ../store");
+    lab.sh("not grep -r -e hunter2 -e secretsecret ../store");
     lab.sh("sidelight run --id plain -- echo a");
     assert_eq!(printed(&lab, "show plain").get("masked"), None);
 }

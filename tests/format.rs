@@ -376,7 +376,27 @@ fn the_frozen_store_of_each_format_version_opens_whole() {
             tasks += 1;
         }
     }
-    assert!(tasks >= 4);
+    assert!(tasks >= 10);
+}
+
+#[test]
+fn the_frozen_bundle_is_imported_whole() {
+    let lab = Lab::new();
+    let frozen = repository().join("tests/frozen/sidelight-1-lines");
+    lab.sh(&format!(
+        "sidelight import {}/demanded.tar",
+        frozen.display()
+    ));
+    for task in ["demanded", "demanded.child"] {
+        let expected = std::fs::read(frozen.join(format!("expected/{task}.json"))).unwrap();
+        assert!(
+            keeps(
+                &lab.inspect(task).json,
+                &serde_json::from_slice(&expected).unwrap()
+            ),
+            "{task}"
+        );
+    }
 }
 
 #[test]

@@ -72,10 +72,10 @@ fn an_edit_of_anything_that_a_later_record_links_to_is_record_altered() {
 }
 
 #[test]
-fn an_edit_of_the_last_record_shows_only_once_another_follows_it() {
+fn an_edit_of_the_last_record_shows_whether_or_not_another_follows_it() {
     let lab = finished();
     let edit = r#"sed -i 's/"exit_code": 0/"exit_code": 1/' returns/001.json"#;
-    assert_eq!(edited(&lab, edit).findings(), NONE);
+    assert_eq!(edited(&lab, edit).findings(), ["record_altered"]);
     lab.sh("sidelight handoff t --retrospective --message later");
     assert_eq!(edited(&lab, edit).findings(), ["record_altered"]);
 }

@@ -62,6 +62,7 @@ mod relations;
 mod rewritten_inputs;
 mod scale;
 mod scenario;
+mod secrets;
 mod setup;
 #[cfg(fanotify)]
 mod sharing;
@@ -73,4 +74,5 @@ mod transcripts;
 mod transparency;
 #[cfg(fanotify)]
 mod unprivileged;
+mod verdicts;
 mod withhold;

@@ -68,9 +68,9 @@ fn a_worker_whose_text_is_not_recorded_is_not_accused_and_meets_no_requirement()
         format!("{recorded}; sidelight run -- cat A'"),
     ];
     for (task, run) in runs.iter().enumerate() {
-        lab.sh(&format!(
-            "sidelight run --id t{task} --must-read A {run}; sidelight inspect t{task} --check"
-        ));
+        lab.sh(&format!("sidelight run --id t{task} --must-read A {run}"));
+        lab.try_sh(&format!("sidelight inspect t{task} --check"))
+            .exits(3, "0 error findings");
         assert_eq!(
             lab.inspect(&format!("t{task}"))
                 .finding("must_read_undecided")["level"],

@@ -136,3 +136,62 @@ fn a_prune_that_races_with_resumed_runs_never_takes_a_running_task() {
         "{statuses}"
     );
 }
+
+#[test]
+fn a_killed_runs_temporary_folder_goes_and_a_task_that_stays_gets_its_report() {
+    for (age, tasks_left) in [("0s", ""), ("1d", "t\n")] {
+        let lab = Lab::new();
+        let mut run = lab.launch("--id t --input A", r#"report '{"files": []}'; pause"#);
+        run.await_pause();
+        run.kill();
+        run.finish();
+        crate::lab::until("the run's processes to end", || {
+            lab.try_sh("flock --nonblock --shared ../store/live/t.lock true")
+                .status
+                .success()
+        });
+        let left = lab.sh(&format!(
+            "ls ../tmp/*/report.json >/dev/null; sidelight prune --older-than {age} >/dev/null
+            ls -A ../tmp; find ../store/live -name 't.*'; ls ../store/tasks"
+        ));
+        assert_eq!(left, tasks_left);
+        assert_eq!(
+            lab.task("t/reports/001.json").exists(),
+            !tasks_left.is_empty()
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hooked_session_stays_while_its_host_lives_and_goes_whole_once_that_is_killed() {
+    let lab = Lab::new();
+    let hook = |session: &str, event: serde_json::Value| {
+        let mut payload = serde_json::json!({"session_id": session, "cwd": lab.path(""), "transcript_path": lab.beside(session)});
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(event.as_object().unwrap().clone());
+        format!("echo '{payload}' | sidelight hook --adapter claude-code >/dev/null\n")
+    };
+    let start = serde_json::json!({"hook_event_name": "SessionStart", "source": "startup"});
+    let dispatch = serde_json::json!({"hook_event_name": "PreToolUse", "tool_name": "Agent", "tool_use_id": "1", "tool_input": {"prompt": "Go"}});
+    let host = [
+        hook("silent", start.clone()),
+        hook("busy", start),
+        hook(
+            "busy",
+            serde_json::json!({"hook_event_name": "UserPromptSubmit", "prompt": "Hello"}),
+        ),
+        hook("busy", dispatch),
+    ];
+    lab.write("../claude", host.concat() + "echo paused; read _");
+    let mut host = lab.start("exec sh ../claude");
+    host.await_pause();
+    let prune = "sidelight prune --older-than 0s >/dev/null; ls ../store/tasks | wc -l; ls -d ../store/live/*.session 2>/dev/null | wc -l";
+    assert_eq!(lab.try_sh(prune).ok(), "2\n2\n");
+    host.kill();
+    host.finish();
+    assert_eq!(lab.try_sh(prune).ok(), "0\n0\n");
+    assert_eq!(lab.sh("ls -A ../tmp; find ../store/live ! -type d"), "");
+}

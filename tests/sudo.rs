@@ -14,7 +14,7 @@ fn observation_is_full_and_the_worker_and_the_store_stay_the_callers() {
     needs!("root", "sudo");
     for way in WAYS {
         let lab = Lab::of(User::Sudoer);
-        let worker = "head -c 1 A >/dev/null; pwd; grep -E '^(Uid|Gid|Cap(Prm|Eff|Amb))' /proc/self/status; ! kill -0 1 2>&-";
+        let worker = "head -c 1 A >/dev/null; pwd; grep -E '^(Uid|Gid|Cap(Prm|Eff|Amb))' /proc/self/status; if kill -0 1 2>&-; then exit 1; fi";
         let out = lab.sh(&format!(
             "{way} --id t --require-observer worker --input A --input C -- sh -ec \"{worker}\""
         ));
@@ -84,7 +84,7 @@ fn a_symlink_to_a_file_of_roots_reveals_nothing() {
             out.matches("missing").count() == 2 && !out.contains(digest),
             "{out}"
         );
-        lab.sh(&format!("! grep -r -e classified -e {digest} ../store"));
+        lab.sh(&format!("not grep -r -e classified -e {digest} ../store"));
     }
 }
 

@@ -184,7 +184,7 @@ fn a_trace_says_that_it_ends_at_a_pruned_task() {
 #[test]
 fn a_prior_task_is_a_step_and_each_step_has_its_errors() {
     let lab = Lab::unprivileged();
-    lab.sh(r#"sidelight run --id early --input A --input B -- sh -c 'cat A; echo "{\"files\": [{\"path\": \"A\", \"scope\": \"full\"}]} and" >$SIDELIGHT_REPORT'"#);
+    lab.sh(r#"sidelight run --id early --input A --input B -- sh -c 'cat A; echo "{\"files\": [{\"path\": \"A\", \"scope\": \"full\"}], and" >$SIDELIGHT_REPORT'"#);
     lab.run("--produces result", r#"echo 1 >result; report '{"files": [{"path": "A", "scope": "reused_prior", "prior": "early"}]}'"#);
     lab.sh("echo more >>B");
     assert_eq!(
@@ -440,4 +440,66 @@ fn a_scratch_file_that_the_agent_wrote_and_read_is_no_input() {
     );
     lab.sh("rm scratch");
     assert_eq!(traced(&lab, "result"), ["current", "t: A current null"]);
+}
+
+#[test]
+fn a_result_is_stale_once_a_supplied_folder_gains_a_file_from_outside_its_chain() {
+    let lab = Lab::new();
+    lab.write("data/one.csv", "1\n");
+    lab.write("data/.gitignore", "*.log\n");
+    lab.sh("sidelight run --id sum --input data --produces data/sum -- sh -c 'cat data/*.csv >data/sum'
+        sidelight run --id paper --input data/sum --produces data/paper -- sh -c 'wc data/sum >data/paper'
+        echo 2 >data/noise.log; sidelight trace data/paper --check; echo 2 >data/two.csv");
+    let done = lab
+        .try_sh("sidelight trace data/paper --check")
+        .exits(1, "");
+    assert!(done.out.contains("has gained data/two.csv"), "{}", done.out);
+}
+
+#[cfg(fanotify)]
+#[test]
+fn a_result_is_stale_once_a_file_changes_that_a_worker_with_no_transcript_opened() {
+    for lab in [Lab::new(), Lab::unprivileged()] {
+        lab.sh(
+            "sidelight run --id t --produces out -- sh -c 'wc A >out; echo x >>D'
+            touch A; echo more >>B; echo more >>D; sidelight trace out --check; echo more >>A",
+        );
+        let done = lab.try_sh("sidelight trace out --check").exits(1, "");
+        assert!(done.out.contains("it rests on A,"), "{}", done.out);
+    }
+}
+
+#[cfg(fanotify)]
+#[test]
+fn gits_own_opens_make_no_result_stale() {
+    needs!("root", "git");
+    Lab::new().sh(
+        "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm files; touch B
+        sidelight run --id t --produces out -- sh -c 'git status; wc A >out'
+        sidelight which B | grep opened; echo more >>B; sidelight trace out --check",
+    );
+}
+
+#[cfg(fanotify)]
+#[test]
+fn past_the_limit_on_hashing_an_opened_files_time_tells_of_a_change() {
+    let lab = Lab::new();
+    lab.sh("mkdir many; (cd many; seq 1000 3100 | xargs touch)
+        sidelight run --id t --produces out -- sh -c 'cat many/* A >out'
+        sidelight trace out --check; sleep 0.02; echo more >>many/3100");
+    let done = lab.try_sh("sidelight trace out --check").exits(1, "");
+    assert!(done.out.contains("touched     many/3100"), "{}", done.out);
+}
+
+#[test]
+fn a_task_of_the_first_release_is_traced_as_it_was() {
+    needs!("root");
+    let lab = Lab::new();
+    let frozen = crate::lab::repository().join("tests/frozen/sidelight-1-lines");
+    let script = format!(
+        "mount -t tmpfs none /srv; cp -r {0} /srv/store; mkdir /srv/project; cd /srv/project; tar -xf {0}/project.tar
+        echo new >src/c.txt; echo more >>rules.md; sidelight trace count.txt --check --store /srv/store",
+        frozen.display()
+    );
+    lab.sh(&format!("unshare --mount sh -ec '{script}'"));
 }

@@ -1,8 +1,9 @@
 //! Each case of `workers/transparency.py`, bare and wrapped.
 
-use crate::lab::{Lab, User};
+use crate::lab::{self, Lab, User};
 
-fn compare(case: &str) {
+/// `not_under_sudo` is why the case cannot be compared under `--sudo`, if it cannot.
+fn compare(case: &str, not_under_sudo: Option<&str>) {
     needs!("python3", "bash");
     let observe = |user, wrapper: &str| {
         let lab = Lab::of(user);
@@ -20,6 +21,9 @@ fn compare(case: &str) {
             bare,
             "as an ordinary user"
         );
+        if let Some(reason) = not_under_sudo {
+            return lab::note_skip(&format!("under --sudo, {reason}"));
+        }
         assert_eq!(
             observe(User::Sudoer, &format!("{run} --sudo --")),
             bare,
@@ -29,11 +33,11 @@ fn compare(case: &str) {
 }
 
 macro_rules! cases {
-    ($($(#[$only:meta])? $case:ident)+) => {$(
+    ($($(#[$only:meta])? $case:ident $(: $not_under_sudo:literal)?)+) => {$(
         $(#[$only])?
         #[test]
         fn $case() {
-            compare(stringify!($case));
+            compare(stringify!($case), None$(.or(Some($not_under_sudo)))?);
         }
     )+};
 }
@@ -51,17 +55,19 @@ cases! {
     a_job_that_is_stopped_whole_and_continued_by_its_leader
     an_interactive_shell_and_the_window_size
     job_control_in_a_wrapped_shell
+    a_shell_in_the_background_waits_for_the_terminal: "the worker always has sudo's own terminal"
     a_signal_to_the_parent_reaches_only_the_caller
     sigterm_from_the_workers_living_child_reaches_the_caller
     a_worker_that_stops_and_continues_its_parent
-    a_worker_that_stops_its_whole_group
-    an_orphan_in_the_callers_group_keeps_the_terminal
+    a_worker_that_stops_its_whole_group: "the group is on sudo's own terminal"
+    an_orphan_in_the_callers_group_keeps_the_terminal: "sudo reads the terminal too"
     a_signal_to_the_workers_group_does_not_reach_a_caller_outside_it
     a_shell_deeper_down_gives_the_terminal_back
-    ctrl_c_and_ctrl_z_reach_the_calling_script
-    fg_at_once_after_ctrl_z
+    ctrl_z_reaches_the_calling_script
+    ctrl_c_reaches_the_calling_script: "Ctrl-C goes to sudo's own terminal, where the script is not"
+    fg_at_once_after_ctrl_z: "sudo drops what is typed while it passes the terminal on"
     of_stops_and_continues_in_a_burst_the_last_one_holds
-    ctrl_z_does_nothing_where_no_shell_could_continue
+    ctrl_z_does_nothing_where_no_shell_could_continue: "sudo itself is what would stop"
     masks_and_dispositions
     open_descriptors
     binary_input_and_output

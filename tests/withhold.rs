@@ -69,8 +69,7 @@ fn two_lines_or_an_encoded_copy_leave_it_unknown() {
         let seen = audit(&lab, "true", command, &output);
         assert_eq!(results(&seen), ["B unknown"], "{command}");
         assert_eq!(seen.errors(), NONE);
-        lab.sh("sidelight inspect t --check");
-        lab.try_sh("sidelight inspect t --check --require withheld")
+        lab.try_sh("sidelight inspect t --check")
             .exits(3, "withheld");
     }
 }

@@ -35,14 +35,16 @@ class Player:
         os.environ["SIDELIGHT_STORE"] = str(store)
 
     def start(self, *arguments: str) -> None:
-        """The worker is a shell, which takes its steps from standard input."""
-        command = ["sidelight", "run", "--quiet", *self.flags, *arguments, "--", "sh", "-e"]
-        self.run = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        """The worker is a shell. Its steps come on descriptor 3, since text on standard input may be any file's."""
+        worker = ["bash", "-ec", 'while read -r -d "" step <&3; do eval "$step"; done']
+        command = ["sidelight", "run", "--quiet", *self.flags, *arguments, "--", *worker]
+        moved = ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh", *command]
+        self.run = subprocess.Popen(moved, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.have_worker("true")
 
     def have_worker(self, command: str) -> None:
         assert self.run.stdin and self.run.stdout
-        print(f"{{ {command}; }} >/dev/null; echo done", file=self.run.stdin, flush=True)
+        print(f"{{ {command}; }} >/dev/null; echo done", end="\0", file=self.run.stdin, flush=True)
         if not self.run.stdout.readline():
             sys.exit(f"the worker failed at {command!r}")
 

@@ -28,11 +28,12 @@ printf '# Correction\n\nThe second group had 38 members.\n' >D.md
 # Under sudo the worker would run as the caller, who cannot read these.
 unset SUDO_UID
 
-# Sidelight delivers nothing. These two talk over the worker's standard input and output.
+# Sidelight delivers nothing. The worker is told more on descriptor 3: had anything come on its standard input,
+# that might have been C's text, and its false claim would stay unchecked.
 mkfifo ../to-worker ../from-worker
-"$SIDELIGHT" run --quiet --id "$scenario" --input A.md --input B.csv --input C.md \
+TOLD_ON=3 "$SIDELIGHT" run --quiet --id "$scenario" --input A.md --input B.csv --input C.md \
     --message "Review the methods in A.md, and check that B.csv is intact." "$@" \
-    -- sh "$here/worker.sh" "$scenario" <../to-worker >../from-worker &
+    -- sh "$here/worker.sh" "$scenario" </dev/null 3<../to-worker >../from-worker &
 run=$!
 exec 3>../to-worker 4<../from-worker
 

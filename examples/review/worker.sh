@@ -6,7 +6,7 @@ sed -n '3,5p' A.md >/dev/null
 digest=$("$SIDELIGHT" hash-verify B.csv | cut -d ' ' -f 1)
 
 echo "waiting for more"
-read -r extra
+read -r extra <&"${TOLD_ON:-0}"
 wc -w "$extra" >/dev/null
 
 c='"scope": "not_read", "reason": "out of scope"'

@@ -46,12 +46,7 @@ pub(crate) fn json(
     limit: usize,
     dialect: Dialect,
 ) -> Result<(Value, String), Invalid> {
-    if bytes.len() > limit {
-        return Err(Invalid(format!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        )));
-    }
+    check_size(bytes, limit)?;
     let mut text = unfence(decode(bytes)?);
     if text.trim().is_empty() {
         return Err(Invalid("it is empty".into()));
@@ -67,6 +62,16 @@ pub(crate) fn json(
             hint(&text, &error)
         ))),
     }
+}
+
+pub(crate) fn check_size(bytes: &[u8], limit: usize) -> Result<(), Invalid> {
+    if bytes.len() > limit {
+        return Err(Invalid(format!(
+            "it is larger than the limit of {} MiB",
+            limit >> 20
+        )));
+    }
+    Ok(())
 }
 
 /// Blanks comments and trailing commas. Everything else keeps its line and column, for the errors.

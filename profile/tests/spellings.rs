@@ -100,8 +100,8 @@ fn a_fault_is_named_with_its_place() {
     for (text, cause) in [
         (" \n".to_owned(), "it is empty"),
         (
-            "[]".to_owned(),
-            "the report is []; expected an object with `files`",
+            "7".to_owned(),
+            "the report is 7; expected an object with `files`",
         ),
         ("{}".to_owned(), "the report has no `files`"),
         ("I read it all.".to_owned(), "it is not JSON"),
@@ -237,5 +237,49 @@ fn a_fault_after_a_comment_keeps_its_line_and_a_long_path_is_refused() {
     ] {
         let found = Report::read(text.as_bytes()).unwrap_err().to_string();
         assert!(found.contains(cause), "{found:?} lacks {cause:?}");
+    }
+}
+
+#[test]
+fn a_report_is_found_whatever_stands_around_it() {
+    let list = r#"[{"path": "a}", "scope": "full"}]"#;
+    let object = format!("{{\"files\": {list}}}");
+    let clean = Report::read(object.as_bytes()).unwrap();
+    for around in [
+        "J",
+        "Here is my report:\nJ\nThat's all [for now], {thanks}.",
+        "The config has:\n```json\n{\"debug\": true, \"files\": [\"dist\"]}\n```\nMy report:\n```json\nJ\n```\n",
+        "```toml\n[package]\n```\n```js\nf({\"a\": [\n```\n~~~json title=\"report\"\nJ\n~~~",
+        "1. Report:\n   ```json\n   J\n   ```\n2. Fix:\n```\nx\n```\n",
+        "{\"a\": 1} is the setting. See [the docs](x) and `J`.",
+        "An object starts with {\" and goes on.\n\nHere: J",
+        "J\n\nOnce more:\nJ",
+    ] {
+        for json in [&object, list] {
+            let text = around.replace('J', json);
+            assert_eq!(Report::read(text.as_bytes()).as_ref(), Ok(&clean), "{text}");
+        }
+    }
+}
+
+#[test]
+fn no_part_of_a_broken_or_double_report_is_taken_for_the_whole() {
+    let entries = r#"[{"path": "a", "scope": "full"}]"#;
+    for (text, cause) in [
+        (
+            format!("Here: {{\"files\": {entries}, \"follow_ups\": ["),
+            "cut off",
+        ),
+        (
+            format!("{{\"files\": {entries}}}\n{{\"files\": []}}"),
+            "several reports",
+        ),
+        (
+            "{\"a\": 1}\n\n{\"files\": [{\"path\": \"a\", \"scope\": \"most\"}]}".to_owned(),
+            "files[0].scope",
+        ),
+    ] {
+        let error = Report::read(text.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{text}: {error}");
     }
 }

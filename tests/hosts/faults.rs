@@ -174,7 +174,7 @@ fn instructions_that_nobody_predicted_are_recorded_whole_or_cut() {
             "{}",
             kid.json
         );
-        s.lab.sh("! grep -r numbered ../store");
+        s.lab.sh("not grep -r numbered ../store");
     });
 }
 
@@ -223,7 +223,7 @@ fn a_dispatch_that_the_users_hook_rewrites_is_recorded_as_it_was_sent_too() {
             (["contemporaneous", "retrospective"].map(Into::into), 0)
         );
         s.lab.sh(&format!(
-            "cd ../store; grep -q 'Also B' tasks/t.1/handoffs/002.json; ! grep -r {key} ."
+            "cd ../store; grep -q 'Also B' tasks/t.1/handoffs/002.json; not grep -r {key} ."
         ));
     });
 }

@@ -46,7 +46,7 @@ fn ordinary_work_has_exact_lines_and_a_false_full_in_it_is_an_error() {
         );
         assert_eq!(seen.verdict("F"), "consistent");
         s.lab.sh(
-            "sidelight validate t; ! grep -r 'up to' ../store; ! ls ../store/live | grep session",
+            "sidelight validate t; not grep -r 'up to' ../store; ls ../store/live | not grep session",
         );
     });
 }

@@ -7,6 +7,7 @@ mod must_read;
 mod pages;
 mod request_log;
 mod scripted;
+mod sessions;
 mod stage;
 mod terminal;
 mod transcripts;
@@ -99,7 +100,7 @@ fn a_b_c_and_d_through_a_native_subagent_and_a_follow_up() {
                 .starts_with("opened")
         );
         s.lab.sh(
-            "sidelight inspect t --check --require report,accounted; ! grep -r 'A line' ../store",
+            "sidelight inspect t --check --require report,accounted; not grep -r 'A line' ../store",
         );
         s.assert_within_lines("kid", "t.1");
     });
@@ -223,7 +224,7 @@ fn a_parents_turns_an_attachment_and_encrypted_text_accuse_nobody() {
             "kid": [[full("A")], "One.", [s.read("B", 1, 400)], [full("B")], "Two."]});
         s.run("", "Review @C", script);
         s.lab
-            .sh("sidelight inspect t.1 --check; ! grep -r gAAAAAB ../store");
+            .sh("sidelight inspect t.1 --check; not grep -r gAAAAAB ../store");
         let kid = s.lab.inspect("t.1");
         assert_eq!(
             (

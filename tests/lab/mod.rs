@@ -53,12 +53,25 @@ pub fn skip(missing: &str) {
         std::env::var_os("CI").is_none(),
         "this test needs {missing}, and in CI a skip fails"
     );
-    // Straight to the descriptor, or the test runner would hide it.
+    note_skip(&format!("it needs {missing}"));
+}
+
+/// Tells `tests/run`, or else the terminal, that all or the rest of this test was left out.
+pub fn note_skip(reason: &str) {
     let line = format!(
-        "skipped {}: it needs {missing}\n",
+        "skipped {}: {reason}\n",
         thread::current().name().unwrap_or("a test")
     );
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    match std::env::var_os("SIDELIGHT_TEST_SKIPS") {
+        Some(list) => fs::File::options()
+            .append(true)
+            .open(list)
+            .unwrap()
+            .write_all(line.as_bytes()),
+        // Straight to the descriptor, or the test runner would hide it.
+        None => std::io::stderr().write_all(line.as_bytes()),
+    }
+    .unwrap();
 }
 
 pub fn repository() -> PathBuf {
@@ -242,9 +255,14 @@ impl Lab {
 
     /// Runs a script in which every step must succeed, those of a pipeline too, and gives its output.
     ///
-    /// No shell stops at a failing `! command` or `a && b`, so such a check must come last.
+    /// No shell stops at a failing `! command`, so write `not command`, which needs the status 1.
     pub fn sh(&self, script: &str) -> String {
-        let quoted = shlex::try_quote(script).unwrap();
+        let has_bare_negation = script
+            .split([';', '\n'])
+            .any(|step| step.trim_start().starts_with("! "));
+        assert!(!has_bare_negation, "write `not` for `!` in: {script}");
+        let script = format!(r#"not() {{ "$@" && return 1; [ $? = 1 ]; }}; {script}"#);
+        let quoted = shlex::try_quote(&script).unwrap();
         self.try_sh(&format!(
             "exec bash --posix -O xpg_echo -e -o pipefail -c {quoted} sh"
         ))
@@ -253,9 +271,16 @@ impl Lab {
 
     /// Starts `sidelight run FLAGS` on a shell script. In it, `pause` says so on standard output and waits for a line.
     pub fn launch(&self, flags: &str, worker: &str) -> Running {
-        let mut command =
-            self.command(&format!("exec sidelight run {flags} -- sh -ec \"$WORKER\""));
-        let helpers = "pause() { echo paused; read -r _; }; report() { printf %s \"$1\" >\"$SIDELIGHT_REPORT\"; }";
+        // What comes on standard input may be any file, so the line comes another way.
+        let input = if flags.contains('<') {
+            ""
+        } else {
+            "</dev/null"
+        };
+        let mut command = self.command(&format!(
+            "exec sidelight run {flags} -- sh -ec \"$WORKER\" 9<&0 {input}"
+        ));
+        let helpers = "pause() { echo paused; read -r _ <&9; }; report() { printf %s \"$1\" >\"$SIDELIGHT_REPORT\"; }";
         command.env("WORKER", format!("{helpers}; {worker}"));
         Running::new(command)
     }
@@ -326,7 +351,13 @@ pub const NONE: [&str; 0] = [];
 
 #[test]
 fn a_script_fails_at_any_failing_step() {
-    for script in ["false; true", "false | true"] {
+    for script in [
+        "false; true",
+        "false | true",
+        "not true; true",
+        "not grep x missing; true",
+        "! true; true",
+    ] {
         assert!(
             std::panic::catch_unwind(|| Lab::new().sh(script)).is_err(),
             "{script}"

@@ -51,7 +51,7 @@ fn a_session_becomes_retrospective_tasks_with_lines_and_no_kernel_access() {
             .contains("Read B")
     );
     lab.sh(&format!(
-        "sidelight validate {id}; sidelight validate {child}; ! grep -r 'of this file' ../store"
+        "sidelight validate {id}; sidelight validate {child}; not grep -r 'of this file' ../store"
     ));
 }
 
@@ -79,7 +79,7 @@ fn secrets_in_prompts_are_masked() {
     let session = Claude::new(&format!("Use {key}")).dispatches("critic", &format!("Try {key}"));
     let id = import(&lab, &session);
     lab.sh(&format!(
-        "sidelight show {id}.1 | grep Try; ! grep -r Qx7Qx7 ../store"
+        "sidelight show {id}.1 | grep Try; not grep -r Qx7Qx7 ../store"
     ));
 }
 

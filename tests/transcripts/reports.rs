@@ -53,7 +53,7 @@ fn markdown_keeps_names_as_text_and_fits_a_comment() {
 }
 
 #[test]
-fn genhtml_and_diff_cover_read_the_tracefile_which_leaves_out_undecided_lines() {
+fn genhtml_and_diff_cover_read_the_tracefile_in_which_undecided_lines_are_not_hit() {
     needs!("git", "genhtml", "the Python packages");
     let lab = branch();
     reviewer()
@@ -64,9 +64,9 @@ fn genhtml_and_diff_cover_read_the_tracefile_which_leaves_out_undecided_lines() 
         )
         .save(&lab, "../chat.jsonl");
     lab.try_sh("sidelight coverage ../chat.jsonl --diff main...HEAD --output ../home/shown.info")
-        .exits(0, "leaves out 10 undecided lines");
+        .exits(0, "counts 10 undecided lines as not hit");
     let printed = lab.sh("genhtml ../home/shown.info --output-directory ../home/html");
-    assert!(printed.contains("50.0% (15 of 30 lines)"), "{printed}");
+    assert!(printed.contains("37.5% (15 of 40 lines)"), "{printed}");
 
     // The packages may be where only root can read them, and git refuses another user's repository.
     let python = std::env::var("SIDELIGHT_TEST_PYTHON").unwrap();
@@ -89,7 +89,7 @@ fn genhtml_and_diff_cover_read_the_tracefile_which_leaves_out_undecided_lines() 
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(
         printed.contains("A (50.0%): Missing lines 16-20")
-            && printed.contains("N (50.0%): Missing lines 11-20"),
+            && printed.contains("N (33.3%): Missing lines 11-30"),
         "{output:?}"
     );
 }

@@ -268,9 +268,9 @@ def job_control_in_a_wrapped_shell():
     terminal.expect("outer> ")
     terminal.type("exit 0\n")
     print(terminal.expect(r"ended=\d+\s")[1].strip())
-    if "--sudo" in WRAPPER:
-        # Sudo's own terminal is always the worker's, so it has no background to wait in.
-        return print("Stopped")
+
+
+def a_shell_in_the_background_waits_for_the_terminal():
     terminal = Terminal("bash", "--norc", "-i")
     terminal.type("set -b; PS1='inn''er> ' " + " ".join(WRAPPER) + " dash -i &\n")
     print(terminal.expect("Stopped")[1])
@@ -340,9 +340,6 @@ def a_worker_that_stops_and_continues_its_parent():
 
 
 def a_worker_that_stops_its_whole_group():
-    if "--sudo" in WRAPPER:
-        # The group is on sudo's own terminal.
-        return print("<hello>")
     terminal = Terminal("bash", "--norc", "-i")
     terminal.type(shlex.join([*WRAPPER, "sh", "-c", 'kill -STOP 0; echo re""ady; read x; echo "<$x>"']) + "\n")
     terminal.expect("(?s)Stopped.*outer> ")
@@ -353,9 +350,6 @@ def a_worker_that_stops_its_whole_group():
 
 
 def an_orphan_in_the_callers_group_keeps_the_terminal():
-    if "--sudo" in WRAPPER:
-        # Sudo reads the terminal too, to feed its own.
-        return print("<hello>")
     os.mkfifo("../started")
     os.mkfifo("../read")
     orphan = 'read x <../started; echo re""ady; read x </dev/tty; echo "<$x>"; echo >../read'
@@ -394,7 +388,7 @@ def a_shell_deeper_down_gives_the_terminal_back():
         converse(terminal)
 
 
-def ctrl_c_and_ctrl_z_reach_the_calling_script():
+def start_calling_script():
     # A worker that was reading the terminal, and had yet to stop, could take the `f` of `fg`.
     os.mkfifo("../go")
     worker = [*WRAPPER, "sh", "-c", "echo re''ady; read x <../go; read x; echo \"<$x>\""]
@@ -402,6 +396,11 @@ def ctrl_c_and_ctrl_z_reach_the_calling_script():
     script = shlex.join(["sh", "-c", '"$@"; echo we""nt on', "sh", *worker])
     terminal.type(script + "\n")
     terminal.expect("ready")
+    return terminal
+
+
+def ctrl_z_reaches_the_calling_script():
+    terminal = start_calling_script()
     terminal.type("\x1a")
     terminal.expect("(?s)Stopped.*outer> ")
     terminal.type("fg\n")
@@ -409,21 +408,16 @@ def ctrl_c_and_ctrl_z_reach_the_calling_script():
     Path("../go").write_text("\n")
     terminal.type("hello\n")
     print(terminal.expect("<hello>")[1], terminal.expect("went on")[1])
-    if "--sudo" in WRAPPER:
-        # Ctrl-C goes to sudo's own terminal, where the script is not.
-        return print(False)
-    terminal.expect("outer> ")
-    terminal.type(script + "\n")
-    terminal.expect("ready")
+
+
+def ctrl_c_reaches_the_calling_script():
+    terminal = start_calling_script()
     terminal.type("\x03")
     print("went on" in terminal.expect("outer> ")[0])
 
 
 def fg_at_once_after_ctrl_z():
     """The shell sees the script stop, and continues it, while the wrapper is still on its way to stopping."""
-    if "--sudo" in WRAPPER:
-        # The terminal is sudo's to pass on, and it drops what is typed while it does.
-        return print("went on")
     worker = [*WRAPPER, "python3", "-c", COUNTER, str(int(signal.SIGCONT))]
     Path("../script").write_text(shlex.join(worker) + "; :\n")
     terminal = Terminal("bash", "--norc", "-i")
@@ -457,9 +451,6 @@ def of_stops_and_continues_in_a_burst_the_last_one_holds():
 
 
 def ctrl_z_does_nothing_where_no_shell_could_continue():
-    if "--sudo" in WRAPPER:
-        # Sudo itself is what would stop.
-        return print("<hello>")
     terminal = Terminal(*WRAPPER, "sh", "-c", 'echo ready; read x; echo "<$x>"')
     terminal.expect("ready")
     terminal.type("\x1a")

@@ -1,5 +1,6 @@
 //! One task's folder on disk: its layout, and reading and writing it.
 
+mod checksum;
 mod head;
 mod opens;
 mod read;

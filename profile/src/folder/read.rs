@@ -9,8 +9,8 @@ use std::{
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    ARRIVALS, CHILDREN, Error, HANDOFFS, REPORTS, RETURNS, Stream, TASK, TaskFolder, failed, head,
-    open_regular, opens::Notable,
+    ARRIVALS, CHILDREN, Error, HANDOFFS, REPORTS, RETURNS, Stream, TASK, TaskFolder, checksum,
+    failed, head, open_regular, opens::Notable,
 };
 use crate::{
     Digest, Invalid, PROFILE, TaskId, limits,
@@ -61,6 +61,16 @@ struct Chained {
     file: String,
     link: Link,
     digest: Digest,
+    fails_checksum: bool,
+}
+
+impl Chained {
+    fn checksum_fault(&self) -> Option<String> {
+        if self.fails_checksum {
+            return Some(format!("{} does not match its own checksum", self.file));
+        }
+        None
+    }
 }
 
 pub(super) fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
@@ -408,10 +418,14 @@ impl Chain<'_> {
             let bytes = bytes(&path, limits::RECORD_BYTES)?;
             match parse(&bytes, |record| parts(record).0) {
                 Ok(record) => {
+                    let link = parts(&record).1.clone();
+                    let (digest, holds) = checksum::measure(&bytes);
                     self.links.push(Chained {
                         file: name,
-                        link: parts(&record).1.clone(),
-                        digest: Digest::of(&bytes),
+                        // Damage may have hit either of the two keys.
+                        fails_checksum: !holds && (link.checksummed || link.checksum.is_some()),
+                        link,
+                        digest,
                     });
                     records.push(record);
                 }
@@ -429,11 +443,9 @@ impl Chain<'_> {
         self.links.sort_by_key(|chained| chained.link.sequence);
         let mut before = Chained {
             file: TASK.to_owned(),
-            link: Link {
-                sequence: 0,
-                previous: task_digest,
-            },
+            link: Link::default(),
             digest: task_digest,
+            fails_checksum: false,
         };
         for next in self.links {
             if Some(next.link.sequence) != before.link.sequence.checked_add(1) {
@@ -446,9 +458,12 @@ impl Chain<'_> {
                     "{} does not have the digest that {} recorded for it",
                     before.file, next.file
                 ));
+            } else {
+                self.altered.extend(before.checksum_fault());
             }
             before = next;
         }
+        self.altered.extend(before.checksum_fault());
         self.altered
     }
 }

@@ -15,8 +15,8 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use super::{
-    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder, failed,
-    head,
+    ARRIVALS, CHILDREN, Error, HANDOFFS, OBSERVATIONS, REPORTS, RETURNS, TASK, TaskFolder,
+    checksum, failed, head,
     stream::{encode, measure, settle},
 };
 use crate::{
@@ -208,8 +208,14 @@ fn sync_parent(path: &Path) -> Result<(), Error> {
 }
 
 impl Writer {
-    fn put_record(&self, path: &Path, record: &impl Serialize) -> Result<(), Error> {
-        self.put(path, |out| write_record(out, record))
+    /// Gives the record's checksum.
+    fn put_record(&self, path: &Path, record: &impl Serialize) -> Result<Option<Digest>, Error> {
+        let mut written = None;
+        self.put(path, |out| {
+            written = Some(checksum::write(out, record)?);
+            Ok(())
+        })?;
+        Ok(written)
     }
 
     fn put(
@@ -255,6 +261,8 @@ impl Writer {
         Ok(Link {
             sequence: last.0.saturating_add(1),
             previous: measure(&last.1)?.1,
+            checksummed: true,
+            checksum: None,
         })
     }
 
@@ -272,7 +280,9 @@ impl Writer {
         handoff.number = self.next_handoff()?;
         handoff.link = self.link()?;
         date(&mut handoff.envelope, "handoff");
-        self.put_record(&self.folder.numbered(HANDOFFS, handoff.number), handoff)
+        handoff.link.checksum =
+            self.put_record(&self.folder.numbered(HANDOFFS, handoff.number), handoff)?;
+        Ok(())
     }
 
     /// Stores a report's bytes, unless it was refused, and then its arrival.
@@ -287,7 +297,9 @@ impl Writer {
             })?;
         }
         date(&mut arrival.envelope, "arrival");
-        self.put_record(&self.folder.numbered(ARRIVALS, arrival.number), arrival)
+        arrival.link.checksum =
+            self.put_record(&self.folder.numbered(ARRIVALS, arrival.number), arrival)?;
+        Ok(())
     }
 
     /// Stores a return, with the run's last report, the task's children and the digests of its streams, which it makes durable first.
@@ -311,7 +323,8 @@ impl Writer {
             });
         }
         date(&mut end.envelope, "return");
-        self.put_record(&self.folder.numbered(RETURNS, end.run), end)
+        end.link.checksum = self.put_record(&self.folder.numbered(RETURNS, end.run), end)?;
+        Ok(())
     }
 
     /// Makes a stream that holds its first line and `lines`.

@@ -58,9 +58,11 @@ impl<const N: usize> Kind<N> {
         let mut text = format!("{} {}", at.strftime("%Y-%m-%dT%H:%M:%S%.3fZ"), self.0);
         for (key, value) in self.1.iter().zip(values) {
             text += &format!(" {key}=");
-            // JSON leaves some characters raw that a terminal or another reader would act on.
+            // JSON leaves some characters raw that a terminal, a CI system or another reader would act on.
             for c in value.to_string().chars() {
-                if (c.is_ascii() && !c.is_ascii_control() && c != ';') || c.is_alphanumeric() {
+                if (c.is_ascii() && !c.is_ascii_control() && !";#".contains(c))
+                    || c.is_alphanumeric()
+                {
                     text.push(c);
                 } else {
                     for unit in c.encode_utf16(&mut [0; 2]) {

@@ -96,7 +96,6 @@ impl Returned {
         let mut wanted = whole_file.clone();
         let mut is_exact = true;
         if claim.scope != Scope::Full {
-            // A host may number one line more than a file has, and a worker may copy that.
             let numbered = claim.sections.iter().filter_map(|section| section.lines);
             wanted = LineSet::from_ranges(numbered.map(|[first, last]| [first, last.min(total)]));
             is_exact = claim.sections.iter().all(|section| section.lines.is_some());

@@ -34,6 +34,13 @@ fn all_lines(matched: &MatchedLines) -> LineSet {
     LineSet::from_ranges(decided.chain(&matched.undecided).copied())
 }
 
+pub(super) fn last_line(matched: &MatchedLines) -> u64 {
+    all_lines(matched)
+        .ranges()
+        .last()
+        .map_or(0, |[_, last]| *last)
+}
+
 fn count_among(lines: &LineSet, stored: impl Into<LineSet>) -> u64 {
     lines.intersection(&stored.into()).count()
 }

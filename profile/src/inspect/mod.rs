@@ -74,6 +74,10 @@ pub fn inspect(records: &Records) -> Inspection {
         must_read: findings::last_demand_results(records)
             .map(|(_, results)| results)
             .unwrap_or_default(),
+        has_demands: records
+            .handoffs
+            .iter()
+            .any(|handoff| !handoff.must_read.is_empty()),
         continues: index.runs.iter().find_map(Run::continued_task),
         working_folder: records.task.working_folder.clone(),
         handoffs: records.handoffs.iter().map(HandoffRow::from).collect(),
@@ -236,12 +240,19 @@ impl<'a> Run<'a> {
         self.kernel.attributed() && (self.launch.is_some() || !self.kernel.is_shared())
     }
 
+    /// Whether a file's content may have come on the worker's standard input, with no open of that file.
+    fn may_have_had_input(&self) -> bool {
+        let stayed_empty = self.end.is_some_and(|end| end.outcome.input_stayed_empty);
+        self.launch.is_some_and(|launch| launch.open_input) && !stayed_empty
+    }
+
     fn row(&self) -> RunRow {
         RunRow {
             number: self.number,
             worker: self.worker,
             outcome: self.end.map(|end| end.outcome.clone()),
             returned_at: self.end.map(|end| end.envelope.recorded_at),
+            opened: self.end.map(|end| end.opened.clone()).unwrap_or_default(),
             telemetry: self.sources().map(StreamIndex::telemetry).collect(),
         }
     }

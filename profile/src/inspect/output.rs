@@ -45,6 +45,9 @@ pub struct Inspection {
     /// How each demanded file stood at the last return.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub must_read: Vec<crate::record::DemandResult>,
+    /// Whether any lines were demanded, even of a run that has not returned. It is not part of the JSON.
+    #[serde(skip)]
+    pub has_demands: bool,
     /// What became of each withheld file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<WithheldRow>,
@@ -146,6 +149,9 @@ pub struct RunRow {
     pub returned_at: Option<Timestamp>,
     /// How well each source saw it. The kernel comes first.
     pub telemetry: Vec<Telemetry>,
+    /// The `opened` of its return. It is not part of the JSON.
+    #[serde(skip)]
+    pub opened: Vec<crate::record::OpenedFile>,
 }
 
 /// How well one source saw one run.

@@ -233,6 +233,9 @@ fn judge_opens(run: &Run, path: &Path, file: &WithheldFile) -> Verdict {
         .kernel
         .watch_of_sealed(path, sealed_by, Some(file.linked));
     match (run.kernel.access(path, watch), watch) {
+        (Access::NotOpened, _) if run.may_have_had_input() => {
+            Verdict::Unknown("standard_input".into())
+        }
         (Access::NotOpened, _) => Verdict::Unseen,
         // A subagent's stream has its siblings' opens too.
         (Access::Opened, _) if run.kernel.is_shared() && !run.answers_for_opens() => {

@@ -61,7 +61,7 @@ pub struct Handoff {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_unavailable: Option<String>,
-    /// True when words that look like keys or tokens stand as `[masked]` in its command, message or reason.
+    /// True when secrets stand as `[masked]` in its command, message, reason, texts or payload. A file's digest stays that of the file.
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub masked: bool,
@@ -178,6 +178,10 @@ pub struct Launch {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incidental_programs: Vec<String>,
+    /// True when the worker's standard input could bring it text that is no supplied file.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub open_input: bool,
 }
 
 /// One version of one file. Its `path` is the real one, with symlinks resolved.
@@ -233,11 +237,11 @@ pub struct Item {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_to_lines: Option<u64>,
-    /// The text of a contract or an instruction file. An input's is never stored.
+    /// The text of a contract or an instruction file. That of an input, or of personal instructions, is not stored.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// Its exact bytes, present only when `text` does not give them.
+    /// Its exact bytes, present only when `text` does not give them and nothing in it is masked.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_base64: Option<String>,
@@ -263,6 +267,10 @@ pub struct Folder {
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub carried: bool,
+    /// True when the worker was given the folder as a whole, so that a file which it gains later is a change of input.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub lists_all: bool,
     /// What lies in it and was not supplied. A folder here stands for all that is under it.
     pub exclusions: Vec<Exclusion>,
     /// The files supplied.

@@ -11,7 +11,7 @@ pub use handoff::{Exclusion, Folder, Handoff, Item, Launch, Node, Payload, Seale
 use jiff::Timestamp;
 pub use manifest::Manifest;
 pub use must_read::{Demand, DemandResult};
-pub use output::{Output, UnmadeOutput};
+pub use output::{OpenedFile, Output, UnmadeOutput};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -63,6 +63,12 @@ pub struct Link {
     pub sequence: u32,
     /// The digest of the record before it, or of `task.json` for the first.
     pub previous: Digest,
+    /// True when the record ends with its `checksum`.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub checksummed: bool,
+    /// The last key, on a line of its own: the digest of the file's bytes before the comma that precedes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<Digest>,
 }
 
 impl Default for Link {
@@ -71,6 +77,8 @@ impl Default for Link {
         Self {
             sequence: 0,
             previous: Digest::of(b""),
+            checksummed: false,
+            checksum: None,
         }
     }
 }
@@ -160,6 +168,10 @@ pub struct Arrival {
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub checks_unsupplied: bool,
+    /// True when secrets in the report stand as `[masked]`. The `digest` is of the bytes that are stored.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub masked: bool,
     #[new(default)]
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -239,6 +251,14 @@ pub struct Return {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs_limit: Option<String>,
+    /// For a run with outputs and no transcript, the other files that it opened. Git's own opens are left out.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opened: Vec<OpenedFile>,
+    /// True when `opened` lacks some files, as there were too many to hash.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub opened_limited: bool,
     /// The tasks that the worker had dispatched by then. Each has a `child` record.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -264,6 +284,9 @@ pub struct Outcome {
     /// How many of its processes lived on. They are not observed after the return.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_running: Option<u32>,
+    /// True when its launch has `open_input`, and nothing came that way.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub input_stayed_empty: bool,
     /// The receipt of the task's node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,

@@ -1,4 +1,4 @@
-//! The files that a run made.
+//! The files that a run made, and those that they may rest on.
 
 use derive_new::new;
 use schemars::JsonSchema;
@@ -29,4 +29,14 @@ pub struct UnmadeOutput {
     /// Why: it is `missing`, `unchanged` or `unreadable`. An open set.
     #[new(into)]
     pub reason: String,
+}
+
+/// A file that the worker opened and nobody supplied, as it stood at the return. Its `path` is the real one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct OpenedFile {
+    #[serde(flatten)]
+    pub path: StoredPath,
+    /// The digest of its bytes.
+    pub digest: Digest,
 }

@@ -1,9 +1,11 @@
 //! The worker's report: a claim, read generously and never repaired on disk.
 
 mod draft;
+mod find;
 mod repeats;
 mod spelling;
 
+pub use find::find_in;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -112,17 +114,19 @@ impl Report {
     }
 
     fn in_dialect(bytes: &[u8], dialect: Dialect) -> Result<Self, Invalid> {
-        let whole = Some(bytes)
-            .filter(|bytes| bytes.len() <= limits::REPORT_BYTES)
-            .and_then(|bytes| crate::text::decode(bytes).ok());
-        let response = whole.as_deref().and_then(draft::part_of);
-        let (value, text) = crate::text::json(
-            response.map_or(bytes, str::as_bytes),
-            limits::REPORT_BYTES,
-            dialect,
-        )?;
+        crate::text::check_size(bytes, limits::REPORT_BYTES)?;
+        let whole = crate::text::decode(bytes)?;
+        let place = find::place_in(&whole, dialect)?;
+        // Blank lines stand for what came before, so that an error gives the right line.
+        let json = "\n".repeat(whole[..place.start].matches('\n').count()) + &whole[place];
+        Self::of_json(&json, draft::part_of(&whole).is_some(), dialect)
+    }
+
+    /// `is_draft` says that the text around it has named it as OpenProse's draft.
+    fn of_json(json: &str, is_draft: bool, dialect: Dialect) -> Result<Self, Invalid> {
+        let (value, text) = crate::text::json(json.as_bytes(), usize::MAX, dialect)?;
         repeats::check(&text)?;
-        let translated = draft::translate(&value, response.is_some());
+        let translated = draft::translate(&value, is_draft);
         Ok(Self {
             by_name: translated.is_some(),
             ..spelling::report(translated.as_ref().unwrap_or(&value))?

@@ -145,8 +145,12 @@ pub(super) fn report(value: &Value) -> Parsed<Report> {
         value,
         place: String::new(),
     };
+    let files = match value {
+        Value::Array(_) => root.each(entry)?,
+        _ => root.required("files")?.each(entry)?,
+    };
     Ok(Report {
-        files: root.required("files")?.each(entry)?,
+        files,
         follow_ups: root.optional("follow_ups", follow_ups)?.unwrap_or_default(),
         payload: root.key("payload").map(|node| node.value.clone()),
         by_name: false,

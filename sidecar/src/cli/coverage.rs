@@ -13,6 +13,7 @@ use clap::{Args, ValueEnum};
 use sidelight_profile::folder::TaskFolder;
 
 use super::{exit, lookup::StoreFlag, percent::Percent};
+use crate::os::output_file::Readers;
 use crate::{
     cli::age::Cutoff,
     control::outer_runs::OuterRuns,
@@ -107,7 +108,7 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
     outer_runs.exempt_own_opens();
     let mut sources = Sources::new(store.as_ref(), &here);
     for name in &args.sources {
-        add_named(&mut sources, name, store_flag)?;
+        add_named(&mut sources, name, store_flag, args.fail_under.is_some())?;
     }
     if args.sources.is_empty() || args.since.is_some() {
         let since = args
@@ -145,9 +146,12 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
         coverage: &coverage,
         root: &request.root,
     };
-    terminal::write_to(args.output(), |out| Ok(write(out, &view, args)?))?;
-    if args.format() == CoverageFormat::Lcov {
-        message::say(&lcov::losses(&view));
+    terminal::write_to(args.output(), Readers::Usual, |out| {
+        Ok(write(out, &view, args)?)
+    })?;
+    if args.format() == CoverageFormat::Lcov && coverage.total.undecided > 0 {
+        let undecided = plural(coverage.total.undecided as usize, "undecided line");
+        message::say(&format!("the tracefile counts {undecided} as not hit."));
     }
     let Some(least) = args.fail_under else {
         return Ok(ExitCode::SUCCESS);
@@ -231,7 +235,7 @@ fn check(view: &CoverageView, least: Percent) -> bool {
 }
 
 /// A file comes before a task whose id only starts with its name.
-fn add_named(sources: &mut Sources, source: &Path, store: &StoreFlag) -> Result<()> {
+fn add_named(sources: &mut Sources, source: &Path, store: &StoreFlag, is_gate: bool) -> Result<()> {
     let name = source.to_string_lossy();
     let (file, _) = split_source(source);
     let is_file = source == Path::new("-") || file.metadata().is_ok_and(|found| !found.is_dir());
@@ -243,9 +247,12 @@ fn add_named(sources: &mut Sources, source: &Path, store: &StoreFlag) -> Result<
     if !is_task && (is_file || looks_like_a_file) {
         return sources.add_transcript(source);
     }
-    let folder = store
-        .find_task(source)
-        .with_context(|| format!("{name} is neither a transcript nor a task"))?;
+    let found = if is_gate {
+        store.find_task_to_check(source)
+    } else {
+        store.find_task(source)
+    };
+    let folder = found.with_context(|| format!("{name} is neither a transcript nor a task"))?;
     sources.add_task(&folder)
 }
 

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use super::lookup::StoreFlag;
+use crate::os::output_file::Readers;
 use crate::{
     exchange::{
         bundle, import,
@@ -64,11 +65,15 @@ pub fn export(args: &ExportArgs, store: &StoreFlag) -> Result<ExitCode> {
                 output.is_some() || !io::stdout().is_terminal(),
                 "a bundle is not text; give --output FILE, or a pipe"
             );
-            terminal::write_to(output, |out| bundle::write(&folder, &family, out))?;
+            terminal::write_to(output, Readers::Owner, |out| {
+                bundle::write(&folder, &family, out)
+            })?;
         }
         ExportFormat::InToto => {
             let statement = in_toto::statement(&folder, &family.head)?;
-            terminal::write_to(output, |out| Ok(terminal::write_json(out, &statement)?))?;
+            terminal::write_to(output, Readers::Usual, |out| {
+                Ok(terminal::write_json(out, &statement)?)
+            })?;
         }
         ExportFormat::Otlp => {
             let spans = otlp::request(&folder, &family);
@@ -77,13 +82,15 @@ pub fn export(args: &ExportArgs, store: &StoreFlag) -> Result<ExitCode> {
             {
                 otlp_endpoint::send(&address, &spans)?;
             } else {
-                terminal::write_to(output, |out| Ok(terminal::write_json(out, &spans)?))?;
+                terminal::write_to(output, Readers::Usual, |out| {
+                    Ok(terminal::write_json(out, &spans)?)
+                })?;
             }
         }
         ExportFormat::Openprose => {
             let flag = args.output.as_deref();
             let flag = flag.context("this format is a folder; name one with --output")?;
-            super::output::folder(flag, |to| {
+            super::output::folder(flag, Readers::Owner, |to| {
                 openprose::export::write(&folder.read()?, &family.head, to)
             })?;
             message::say(openprose::export::LOSSES);

@@ -17,7 +17,7 @@ use crate::{
         hook,
         recorder::Recorder,
     },
-    os::message,
+    os::{log::LogFailure, message},
     view::terminal,
 };
 
@@ -80,6 +80,9 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
             let asks = !is_from_environment;
             let recorder =
                 Recorder::for_lasting_hook(&adapter, dialect, &payload, bytes, &store, asks)?;
+            recorder
+                .note_host_process(&adapter)
+                .log_failure("cannot note the host's process");
             (dialect, recorder)
         }
         _ => bail!("give --adapter, or --dialect and --task"),

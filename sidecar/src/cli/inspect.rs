@@ -17,6 +17,7 @@ use sidelight_profile::{
 };
 
 use super::{exit, lookup::StoreFlag};
+use crate::os::output_file::Readers;
 use crate::{
     os::{message, message::plural},
     query::{
@@ -44,7 +45,7 @@ pub struct InspectArgs {
     /// Put each handoff's message on the page
     #[arg(long)]
     with_messages: bool,
-    /// Exit 1 on any error finding
+    /// Exit 1 on any error finding, and 3 unless --must-read and --withhold are known to hold
     #[arg(long, requires = "task")]
     check: bool,
     /// With --check, exit 3 unless each of these holds
@@ -62,7 +63,7 @@ pub enum Format {
     Summary,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Requirement {
     /// Each run has a report
     Report,
@@ -102,6 +103,7 @@ impl InspectArgs {
 
 pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
     let folder = match &args.task {
+        Some(name) if args.check => store.find_task_to_check(name)?,
         Some(name) => store.find_task(name)?,
         None => store.locate()?.latest()?,
     };
@@ -118,7 +120,12 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
         );
         messages = Some(family.messages(&folder)?);
     }
-    terminal::write_to(args.output(), |out| {
+    let readers = if args.with_messages {
+        Readers::Owner
+    } else {
+        Readers::Usual
+    };
+    terminal::write_to(args.output(), readers, |out| {
         Ok(write(out, &family, messages.as_ref(), args)?)
     })?;
     let mut status = ExitCode::SUCCESS;
@@ -166,9 +173,14 @@ fn check(family: &Family, required: &[Requirement]) -> ExitCode {
     ));
     let mut is_all_met = true;
     for task in family.members() {
-        for requirement in required {
-            if let Some(cause) = requirement.why_unmet(task, family.parent_of(task)) {
-                message::say(&format!("task {}: --require {cause}.", task.task));
+        let parent = family.parent_of(task);
+        for requirement in Requirement::value_variants() {
+            let is_asked = required.contains(requirement);
+            if requirement.applies_to(task, parent, is_asked)
+                && let Some(cause) = requirement.why_unmet(task, parent)
+            {
+                let flag = if is_asked { "--require " } else { "" };
+                message::say(&format!("task {}: {flag}{cause}.", task.task));
                 is_all_met = false;
             }
         }
@@ -190,13 +202,27 @@ fn check(family: &Family, required: &[Requirement]) -> ExitCode {
 }
 
 impl Requirement {
+    /// What a dispatcher demanded of a task is required without being asked for again.
+    fn applies_to(self, task: &Inspection, parent: Option<&Inspection>, is_asked: bool) -> bool {
+        match self {
+            Self::Report | Self::Accounted | Self::Observed => is_asked,
+            Self::MustRead => task.has_demands || (is_asked && parent.is_none()),
+            Self::Withheld => {
+                is_asked
+                    || [task]
+                        .into_iter()
+                        .chain(parent)
+                        .any(|task| !task.withheld.is_empty())
+            }
+        }
+    }
+
     fn why_unmet(self, task: &Inspection, parent: Option<&Inspection>) -> Option<String> {
         match self {
             Self::Report => requirements::lacks_report(task),
             Self::Accounted => requirements::leaves_out_inputs(task),
             Self::Observed => requirements::has_unknown_access(task),
-            Self::MustRead if parent.is_none() => requirements::leaves_demanded_lines(task),
-            Self::MustRead => None,
+            Self::MustRead => requirements::leaves_demanded_lines(task),
             Self::Withheld => requirements::may_have_seen_withheld(task, parent),
         }
     }

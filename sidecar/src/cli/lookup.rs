@@ -17,6 +17,15 @@ impl StoreFlag {
 
     /// A whole id comes before a folder of the same name, and that before a short id.
     pub fn find_task(&self, name: &Path) -> Result<TaskFolder> {
+        self.find(name, resolve_id)
+    }
+
+    /// For a command that gives a verdict: a script whose own task is missing must not pass on another.
+    pub fn find_task_to_check(&self, name: &Path) -> Result<TaskFolder> {
+        self.find(name, whole_id)
+    }
+
+    fn find(&self, name: &Path, resolve: fn(&Store, &str) -> Result<TaskId>) -> Result<TaskFolder> {
         let typed = name.to_string_lossy();
         if let Some(folder) = self.task_with_id(&typed) {
             return Ok(folder);
@@ -32,7 +41,7 @@ impl StoreFlag {
             );
         }
         let store = self.locate()?;
-        Ok(store.folder(&resolve_id(&store, &typed)?))
+        Ok(store.folder(&resolve(&store, &typed)?))
     }
 
     pub fn task_with_id(&self, id: &str) -> Option<TaskFolder> {
@@ -40,7 +49,19 @@ impl StoreFlag {
     }
 }
 
-/// Says so if only the start of the id was typed: a script whose own task is missing must not take another unawares.
+pub fn whole_id(store: &Store, typed: &str) -> Result<TaskId> {
+    let resolved = store.resolve(typed)?;
+    if resolved.was_shortened {
+        bail!(
+            "there is no task {}, and a check takes only a whole id, such as {}",
+            typed.trim(),
+            resolved.id
+        );
+    }
+    Ok(resolved.id)
+}
+
+/// Says so if only the start of the id was typed.
 pub fn resolve_id(store: &Store, typed: &str) -> Result<TaskId> {
     let resolved = store.resolve(typed)?;
     if resolved.was_shortened {

@@ -7,9 +7,10 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 
 use super::{Cli, output};
+use crate::os::{output_file, output_file::Readers};
 
 pub fn man(flag: &Path) -> Result<ExitCode> {
-    output::folder(flag, write_pages)?;
+    output::folder(flag, Readers::Usual, write_pages)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -35,5 +36,7 @@ fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
     let page = String::from_utf8_lossy(&page)
         .replace(".SH EXTRA\n", ".SH EXAMPLE\n.nf\n")
         .replace("\nExample:\n", "\n");
-    fs::write(folder.join(man.get_filename()), page)
+    output_file::write(&folder.join(man.get_filename()), Readers::Usual, |out| {
+        out.write_all(page.as_bytes())
+    })
 }

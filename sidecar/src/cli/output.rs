@@ -4,6 +4,7 @@ use std::{io, io::IsTerminal, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::os::output_file::Readers;
 use crate::view::terminal;
 
 /// The file that the flag names. `None` is standard output.
@@ -12,7 +13,11 @@ pub fn file(flag: Option<&Path>) -> Option<&Path> {
 }
 
 /// Has `write` fill the folder that the flag names. For `-`, the files go to standard output as a tar stream.
-pub fn folder(flag: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn folder(
+    flag: &Path,
+    readers: Readers,
+    write: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
     if let Some(folder) = file(Some(flag)) {
         return write(folder);
     }
@@ -22,7 +27,7 @@ pub fn folder(flag: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()
     );
     let scratch = tempfile::tempdir().context("cannot use TMPDIR")?;
     write(scratch.path())?;
-    terminal::write_to(None, |out| {
+    terminal::write_to(None, readers, |out| {
         let mut archive = tar::Builder::new(out);
         archive.append_dir_all("", scratch.path())?;
         Ok(archive.finish()?)

@@ -77,6 +77,7 @@ pub fn prune(args: &PruneArgs, store: &Store) -> Result<ExitCode> {
                 .with_context(|| format!("cannot remove {}", path.display()))?;
         }
         retention::delete_set_aside(store)?;
+        retention::clear_live(store, cutoff);
     }
     if !args.dry_run
         && !gone.is_empty()

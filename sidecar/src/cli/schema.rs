@@ -5,10 +5,11 @@ use std::{fs, path::Path, process::ExitCode};
 use anyhow::{Context, Result};
 
 use super::{exit, lookup::StoreFlag, output};
+use crate::os::{output_file, output_file::Readers};
 use crate::{os::message, view::terminal};
 
 pub fn schema(flag: &Path) -> Result<ExitCode> {
-    output::folder(flag, write_schemas)?;
+    output::folder(flag, Readers::Usual, write_schemas)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -16,13 +17,16 @@ fn write_schemas(folder: &Path) -> Result<()> {
     let failure = || format!("cannot write in {}", folder.display());
     fs::create_dir_all(folder).with_context(failure)?;
     for (name, text) in sidelight_profile::schema::files() {
-        fs::write(folder.join(name), text).with_context(failure)?;
+        output_file::write(&folder.join(name), Readers::Usual, |out| {
+            out.write_all(text.as_bytes())
+        })
+        .with_context(failure)?;
     }
     Ok(())
 }
 
 pub fn validate(task: &Path, store: &StoreFlag) -> Result<ExitCode> {
-    let faults = store.find_task(task)?.validate()?;
+    let faults = store.find_task_to_check(task)?.validate()?;
     terminal::print_lines(
         faults
             .iter()

@@ -9,6 +9,7 @@ use sidelight_profile::inspect::{FindingKind, inspect};
 use super::lookup::StoreFlag;
 use crate::{
     os::{message, message::plural},
+    seal::mask,
     view,
     view::{terminal, terminal::Palette},
 };
@@ -21,7 +22,7 @@ pub struct ShowArgs {
     /// The handoff's number; the first is the dispatch
     #[arg(default_value = "1")]
     handoff: u32,
-    /// How to show it; json gives the texts exactly
+    /// How to show it; json gives the record
     #[arg(long, default_value = "text")]
     format: ShowFormat,
 }
@@ -33,7 +34,7 @@ pub enum ShowFormat {
 }
 
 pub fn show(args: &ShowArgs, store: &StoreFlag) -> Result<ExitCode> {
-    let records = store.find_task(&args.task)?.read_briefly()?;
+    let mut records = store.find_task(&args.task)?.read_briefly()?;
     for finding in inspect(&records).findings {
         if finding.code == FindingKind::RECORD_ALTERED.code {
             message::say(&format!(
@@ -42,18 +43,19 @@ pub fn show(args: &ShowArgs, store: &StoreFlag) -> Result<ExitCode> {
             ));
         }
     }
+    let has = plural(records.handoffs.len(), "handoff");
     let Some(handoff) = records
         .handoffs
-        .iter()
+        .iter_mut()
         .find(|handoff| handoff.number == args.handoff)
     else {
-        let has = plural(records.handoffs.len(), "handoff");
         bail!(
             "task {} has {has}, and none is number {}",
             records.task.envelope.task,
             args.handoff
         );
     };
+    mask::handoff(handoff);
     match args.format {
         ShowFormat::Json => terminal::print_json(handoff)?,
         ShowFormat::Text => {

@@ -11,7 +11,10 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use sidelight_profile::{TaskId, limits, vocabulary::HashResult};
 
-use super::{exit, lookup::resolve_id};
+use super::{
+    exit,
+    lookup::{resolve_id, whole_id},
+};
 use crate::{
     ledger::{Ledger, Policy},
     mcp::{Coordinator, Server},
@@ -35,9 +38,13 @@ pub struct McpArgs {
 }
 
 /// The task that `--task` names, or else this worker's.
-fn addressee(flag: Option<String>, store: &Store) -> Result<TaskId> {
+fn addressee(
+    flag: Option<String>,
+    store: &Store,
+    resolve: fn(&Store, &str) -> Result<TaskId>,
+) -> Result<TaskId> {
     match flag {
-        Some(id) => resolve_id(store, &id),
+        Some(id) => resolve(store, &id),
         None => task_in_environment()?.context(
             "SIDELIGHT_TASK is not set, so this is no worker; name the task with --task ID",
         ),
@@ -52,7 +59,7 @@ fn task_in_environment() -> Result<Option<TaskId>> {
 }
 
 pub fn hash_verify(path: &Path, task: Option<String>, store: &Store) -> Result<ExitCode> {
-    let id = addressee(task, store)?;
+    let id = addressee(task, store, whole_id)?;
     let check = verify::on_request(store, &id, &id, &std::path::absolute(path)?)?.check;
     let digest = check
         .digest
@@ -66,7 +73,7 @@ pub fn hash_verify(path: &Path, task: Option<String>, store: &Store) -> Result<E
 }
 
 pub fn report(file: Option<&Path>, task: Option<String>, store: &Store) -> Result<ExitCode> {
-    let id = addressee(task, store)?;
+    let id = addressee(task, store, resolve_id)?;
     store.open(&id)?;
     let accepted = arrival::hand_in(store, &id, &read_report(file)?, Channel::Command)?;
     if let Some(fault) = &accepted.fault {

@@ -26,6 +26,7 @@ use super::{
     transcript::{EventKind, Presence, Transcripts},
     workspace::{FileEvidence, Workspace},
 };
+use crate::task::{arrival, arrival::Channel};
 use crate::{
     evidence::{AgentId, Catalog, FileId, Files, Judge, Matches},
     seal::mask,
@@ -275,8 +276,9 @@ impl Importer<'_> {
                     add_handoff(&mut steps, text.as_deref().ok_or("encrypted"))
                 }
                 EventKind::Report(bytes) => {
-                    let mut arrival = Arrival::new(envelope(id), number, "transcript");
-                    arrival.paths = resolve_report(bytes, self.transcripts, self.root);
+                    let (mut arrival, bytes) =
+                        arrival::masked(id, number, Channel::Transcript, bytes);
+                    arrival.paths = resolve_report(&bytes, self.transcripts, self.root);
                     reported.extend(
                         arrival
                             .paths
@@ -286,7 +288,10 @@ impl Importer<'_> {
                     let fits = bytes.len() <= limits::REPORT_BYTES;
                     arrival.refused = (!fits)
                         .then(|| crate::os::files::too_large(limits::REPORT_BYTES).to_string());
-                    steps.push(Step::Report(Box::new(arrival), fits.then(|| bytes.clone())));
+                    steps.push(Step::Report(
+                        Box::new(arrival),
+                        fits.then(|| bytes.into_owned()),
+                    ));
                 }
             }
         }
@@ -398,7 +403,8 @@ fn handoff(id: &TaskId, run: u32, kind: Kind, message: Result<&str, &str>) -> Ha
         }
         Ok(text) => {
             handoff.message = Some(text.to_owned());
-            mask::message_of(&mut handoff);
+            // A killed import is known again by its messages as they were stored.
+            mask::handoff(&mut handoff);
         }
     }
     handoff

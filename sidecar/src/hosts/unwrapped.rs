@@ -51,7 +51,6 @@ pub fn begin(new_task: &NewTask, declared: &DeclaredHandoff, store: &Store) -> R
         request.keep_withholding(&store.folder(parent))?;
     }
     outer_runs.seal(&request, None)?.into_handoff(&mut handoff);
-    declared.supply.mask(&mut handoff);
     let watch = Prepared::blind(GapReason::NotWrapped.gap("Sidelight did not start this worker"));
     let task = new_task.record(&id, &outer_runs)?;
     dispatch::create(store, &task, &mut handoff, &watch, outer_runs.task.as_ref())?;
@@ -101,7 +100,6 @@ pub fn hand_more(id: &TaskId, declared: &DeclaredHandoff, store: &Store) -> Resu
     outer_runs
         .seal(&request, observer.as_mut())?
         .into_handoff(&mut handoff);
-    declared.supply.mask(&mut handoff);
     follow_up::record(
         store,
         &mut handoff,
@@ -181,7 +179,7 @@ fn open_run(store: &Store, id: &TaskId) -> Result<u32> {
         bail!("task {id} is running, and `run` will record its return");
     }
     if dispatch::is_wrapped(&folder.handoffs()?) {
-        recorder::forget(store, id);
+        recorder::leftovers::forget(store, id);
         bail!(
             "the recorder of task {id} was killed, so its run stays unfinished; `run --resume {id}` starts another"
         );

@@ -10,6 +10,7 @@ use super::{
     rules::{Constraint, InForce},
     transaction::new_id,
 };
+use crate::seal::mask;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -108,7 +109,7 @@ impl Transaction<'_> {
         let job = new_id("job");
         self.change(
             "INSERT INTO jobs (id, intent, opened_at) VALUES (?, ?, ?)",
-            (&job, intent, self.now),
+            (&job, mask::text(intent), self.now),
         )?;
         for constraint in constraints {
             constraint.validate()?;
@@ -229,7 +230,14 @@ impl Transaction<'_> {
         let provenance = super::rules::as_argument(&json!(provenance));
         self.change(
             "INSERT INTO evidence VALUES (?, ?, ?, ?, ?, ?)",
-            (job_id, provenance, note, item_id, question_id, trusted),
+            (
+                job_id,
+                provenance,
+                mask::text(note),
+                item_id,
+                question_id,
+                trusted,
+            ),
         )?;
         Ok(trusted)
     }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Transaction, jobs::Status, rules::Constraint, transaction::new_id};
+use crate::seal::mask;
 
 const YES_OR_NO: [&str; 2] = ["yes", "no"];
 
@@ -127,7 +128,7 @@ impl Transaction<'_> {
             job,
             item,
             serde_json::to_string(purpose)?,
-            text,
+            mask::text(text),
             serde_json::to_string(choices)?,
             expires,
         );

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
+use crate::seal::mask;
 use crate::store::Store;
 
 /// Its place in the store.
@@ -160,7 +161,7 @@ impl Transaction<'_> {
     pub(super) fn log(&self, job: &str, kind: &str, text: &str) -> Result<()> {
         self.change(
             "INSERT INTO log (job, at, kind, text) VALUES (?, ?, ?, ?)",
-            (job, self.now, kind, text),
+            (job, self.now, kind, mask::text(text)),
         )?;
         Ok(())
     }

@@ -6,8 +6,26 @@ use sidelight_profile::LineSet;
 
 use crate::os::log::LogFailure;
 
-/// `text` with each control, direction or invisible character written as an escape.
+/// `text` as it is safe to print, at a terminal or in a CI system's log.
 pub fn printable(text: &str) -> String {
+    without_ci_commands(visible(text))
+}
+
+/// GitHub Actions obeys a line that starts with `::`. It and other systems obey `##[` or `##vso[` anywhere in a line.
+pub fn without_ci_commands(mut line: String) -> String {
+    if line.trim_start().starts_with("::") {
+        line = line.replacen(':', "\\u{3a}", 1);
+    }
+    if line.contains("##") {
+        for name in ["", "vso", "teamcity"] {
+            line = line.replace(&format!("##{name}["), &format!("##{name}\\u{{5b}}"));
+        }
+    }
+    line
+}
+
+/// `text` with each control, direction or invisible character written as an escape.
+pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() || is_invisible(character) {

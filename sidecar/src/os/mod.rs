@@ -5,6 +5,7 @@ pub mod files;
 pub mod identity;
 pub mod log;
 pub mod message;
+pub mod output_file;
 pub mod parallel;
 pub mod paths;
 pub mod process;

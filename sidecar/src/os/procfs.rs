@@ -151,3 +151,25 @@ pub fn set_name(name: &CStr) {
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_name(name).log_failure("cannot name this process");
 }
+
+/// The texts in one of a process's files that end each with a NUL.
+fn texts(pid: i32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let all = String::from_utf8_lossy(&bytes);
+    all.split_terminator('\0').map(String::from).collect()
+}
+
+pub fn command_line(pid: i32) -> Vec<String> {
+    texts(pid, "cmdline")
+}
+
+/// The names and values of the variables that a process started with.
+pub fn environment(pid: i32) -> Vec<(String, String)> {
+    let variables = texts(pid, "environ");
+    let pairs = variables
+        .iter()
+        .filter_map(|variable| variable.split_once('='));
+    pairs
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}

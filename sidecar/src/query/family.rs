@@ -12,6 +12,7 @@ use sidelight_profile::{
 
 use crate::{
     os::{message, paths::real_path},
+    seal::mask,
     store::{Store, relations},
 };
 
@@ -54,6 +55,11 @@ impl Family {
         folder: &TaskFolder,
         mut inspect_folder: impl FnMut(&TaskFolder) -> Result<Inspection>,
     ) -> Result<Self> {
+        let mut inspect_folder = |folder: &TaskFolder| -> Result<Inspection> {
+            let mut inspection = inspect_folder(folder)?;
+            mask::inspection(&mut inspection);
+            Ok(inspection)
+        };
         let mut head = inspect_folder(folder)?;
         head.parent = relations::parent_to_show(&folder.task()?, folder);
         let mut descendants = Vec::new();
@@ -113,9 +119,17 @@ impl Family {
             .chain(below.map(|child| (&child.id, &child.folder)))
         {
             for handoff in folder.handoffs()? {
-                // One that came from a file was stored as it was.
-                let masked = handoff.message.as_deref().map(crate::seal::mask::message);
-                messages.extend(masked.map(|message| ((id.clone(), handoff.number), message)));
+                if let Some(message) = &handoff.message
+                    && !handoff
+                        .message_file
+                        .as_deref()
+                        .is_some_and(mask::is_credential_file)
+                {
+                    messages.insert(
+                        (id.clone(), handoff.number),
+                        mask::text(message).into_owned(),
+                    );
+                }
             }
         }
         Ok(messages)

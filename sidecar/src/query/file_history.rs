@@ -15,6 +15,7 @@ use sidelight_profile::{
 };
 
 use super::index::{Freshness, Index, Key};
+use crate::seal::mask;
 use crate::{
     os::{message, parallel},
     store::Store,
@@ -63,7 +64,8 @@ fn find_in_task(
     content: Option<Digest>,
 ) -> Result<Vec<FileInTask>> {
     let records = store.folder(id).read()?;
-    let task = inspect(&records);
+    let mut task = inspect(&records);
+    mask::inspection(&mut task);
     let mut found = Vec::new();
     for (file, outputs) in files_with_a_part(&task) {
         let has_the_name = names(file).any(|own| asked.iter().any(|name| own.starts_with(name)));

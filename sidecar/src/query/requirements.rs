@@ -59,7 +59,7 @@ pub fn has_unknown_access(task: &Inspection) -> Option<String> {
     ))
 }
 
-/// The demands are on a task and its descendants together, so this is asked only of the one at the top.
+/// The demands are on a task and its descendants together.
 pub fn leaves_demanded_lines(task: &Inspection) -> Option<String> {
     if task.runs.last().is_none_or(|run| run.returned_at.is_none()) {
         return Some("must-read is not met: the last run has not returned".into());

@@ -9,14 +9,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use sidelight_profile::{Digest, TaskId, folder::TaskFolder, record::Handoff};
+use sidelight_profile::{
+    Digest, TaskId, folder::TaskFolder, record::Handoff, vocabulary::TimingBasis,
+};
 
 use crate::{
-    hosts::recorder,
+    hosts::recorder::leftovers,
     os,
     os::{files, log::LogFailure, message, parallel},
     store::{Store, drafts, live},
-    task::dispatch,
+    task::{arrival, dispatch},
 };
 
 /// How the name of a task's folder starts once it is out of the store and not yet deleted. No id starts with a dot.
@@ -151,18 +153,32 @@ impl Member {
         times.extend(arrivals.iter().map(|arrival| arrival.envelope.recorded_at));
         times.extend(returned.as_ref().map(|end| end.envelope.recorded_at));
         times.extend(modified(&live::agents(store, id)));
-        times.extend(modified(&live::session(store, id)));
+        times.extend(
+            leftovers::last_hook(store, id).and_then(|time| Timestamp::try_from(time).ok()),
+        );
         if times.iter().any(|at| *at >= cutoff) {
             self.hold = Some(Hold::Recent);
-        } else if is_running {
+        } else if is_running || leftovers::has_living_host(store, id) {
             self.hold = Some(Hold::Because("it is running".into()));
-        } else if returned.is_none() && !dispatch::is_wrapped(&handoffs) {
+        } else if returned.is_none() && is_begun_by_hand(&handoffs, self.parent.is_some()) {
             self.hold = Some(Hold::Because(format!(
                 "it has no return, so it may be running; `sidelight end {id}` records one"
             )));
         }
         Ok(())
     }
+}
+
+/// Whether only `end` can end it. A run of a wrapper's or of a host's ends with that process.
+fn is_begun_by_hand(handoffs: &[Handoff], has_parent: bool) -> bool {
+    let Some(dispatch) = handoffs.first() else {
+        return false;
+    };
+    // A subagent that no hook announced has a declared dispatch too.
+    let is_subagent = has_parent && dispatch.scanned;
+    dispatch.timing_basis == TimingBasis::Declared
+        && !is_subagent
+        && !dispatch::is_wrapped(handoffs)
 }
 
 fn job_in_payload(dispatch: &Handoff) -> Option<String> {
@@ -223,7 +239,7 @@ pub fn set_aside(store: &Store, family: &[Member]) -> Result<()> {
     let _held = family.iter().map(hold).collect::<Result<Vec<_>>>()?;
     // The parent goes first: a child can be inspected without it, and not the other way round.
     for Member { id, .. } in family {
-        recorder::forget(store, id);
+        leftovers::forget(store, id);
         let folder = store.folder(id);
         let name = format!("{SET_ASIDE}{}.{id}", Timestamp::now().as_nanosecond());
         let gone = match fs::rename(folder.path(), folder.path().with_file_name(name)) {
@@ -237,6 +253,10 @@ pub fn set_aside(store: &Store, family: &[Member]) -> Result<()> {
 
 /// With no room for the run's lock, the task's own lock must do: no worker starts before its handoff is stored.
 fn keep_from_running(store: &Store, id: &TaskId) -> Result<Option<live::RunLock>> {
+    if let Some((lock, report_file)) = live::RunLock::of_killed_run(store, id) {
+        live::remove_temporary_folder(&report_file)?;
+        return Ok(Some(lock));
+    }
     match live::RunLock::take(store, id, Path::new("")) {
         Err(error) if error.downcast_ref().is_some_and(is_out_of_room) => {
             ensure!(live::running(store, id).is_none(), "task {id} is running");
@@ -270,7 +290,6 @@ fn folders_set_aside(store: &Store) -> Vec<PathBuf> {
 /// Clears what killed commands have left. Gives the kept inputs of the tasks that a killed `prune` had set aside.
 pub fn clear_leftovers(store: &Store) -> HashSet<String> {
     drafts::sweep(store);
-    live::sweep(store);
     for folder in ["inputs", "live"] {
         clear_half_made(&store.path().join(folder));
     }
@@ -291,6 +310,16 @@ pub fn clear_leftovers(store: &Store) -> HashSet<String> {
         );
     }
     inputs
+}
+
+/// Clears what killed runs and hosts have left, once the old tasks have gone. A task that stays gets its worker's report.
+pub fn clear_live(store: &Store, cutoff: Timestamp) {
+    for id in live::runs(store) {
+        arrival::collect_from_killed_run(store, &id)
+            .log_failure("cannot clear a killed run's folder");
+    }
+    live::sweep(store);
+    leftovers::clear(store, cutoff.try_into().unwrap_or(std::time::UNIX_EPOCH));
 }
 
 /// A sealing that was killed leaves its copy under a name that starts with a dot, and so does a hook its state.

@@ -4,6 +4,7 @@ mod checkout;
 pub mod hash;
 mod ignore_rules;
 pub mod mask;
+mod personal;
 mod request;
 mod targets;
 
@@ -172,6 +173,9 @@ impl SealRequest {
             }
         }
         self.seal_withheld(&mut supply)?;
+        if self.keep_in.is_none() {
+            personal::drop_texts(&mut supply.items, &self.project);
+        }
         Ok(supply)
     }
 
@@ -269,6 +273,7 @@ impl SealRequest {
         folder
             .exclusions
             .sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        folder.lists_all = true;
         folder.carried = target.asked.is_carried();
         Ok(folder)
     }

@@ -30,6 +30,8 @@ pub struct SealRequest {
     pub scanned: bool,
     /// Where relative paths start.
     pub base: StoredPath,
+    /// Where the worker works. An instruction file that is no part of this folder's repository is personal.
+    pub project: StoredPath,
     /// The store, which is never part of a supplied folder.
     pub store: StoredPath,
     /// Where to keep the files' bytes, if anywhere.
@@ -124,6 +126,7 @@ impl SealRequest {
             prompts: Vec::new(),
             scanned: false,
             base: base.into(),
+            project: base.into(),
             store: store.path().into(),
             keep_in: None,
             standard_input: None,

@@ -10,7 +10,7 @@ use std::{
         fd::AsRawFd,
         unix::{
             ffi::{OsStrExt, OsStringExt},
-            fs::{PermissionsExt, symlink},
+            fs::{MetadataExt, PermissionsExt, symlink},
             net::{UnixListener, UnixStream},
         },
     },
@@ -76,6 +76,16 @@ impl RunLock {
         bail!("task {id} is running; give it more with `sidelight handoff {id}`")
     }
 
+    /// Claims a task whose wrapper died with its lock, and gives the path where its worker could write a report.
+    pub fn of_killed_run(store: &Store, id: &TaskId) -> Option<(Self, PathBuf)> {
+        let report = fs::read(trace(store, id, "lock")).ok()?;
+        let report = PathBuf::from(OsString::from_vec(report));
+        if running(store, id).is_some() {
+            return None;
+        }
+        Some((Self::take(store, id, &report).ok()?, report))
+    }
+
     pub fn listen(&self) -> io::Result<UnixListener> {
         files::remove_if_present(&self.socket)?;
         listen(&self.socket)
@@ -118,20 +128,45 @@ pub fn running(store: &Store, id: &TaskId) -> Option<PathBuf> {
     Some(OsString::from_vec(report).into())
 }
 
+/// How the name of a run's temporary folder starts.
+pub const TEMPORARY_PREFIX: &str = "sidelight-";
+
+/// Removes the temporary folder of a run, which holds its `report`. The path was stored, so it is not trusted.
+pub fn remove_temporary_folder(report: &Path) -> io::Result<()> {
+    let Some(folder) = report.parent() else {
+        return Ok(());
+    };
+    let name = folder.file_name().unwrap_or_default();
+    let is_ours = folder.symlink_metadata().is_ok_and(|found| {
+        found.is_dir()
+            && found.uid() == nix::unistd::geteuid().as_raw()
+            && found.mode() & 0o077 == 0
+    });
+    if is_ours && name.as_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()) {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(())
+}
+
+/// The tasks that have a run's lock or socket, whether or not that run still lives.
+pub fn runs(store: &Store) -> Vec<TaskId> {
+    let folder = store.path().join("live");
+    let mut ids = [".lock", ".sock"]
+        .map(|ending| relations::ids_in(&folder, ending))
+        .concat();
+    // `import.lock` is no run's, and an import that waits for it would not see its removal.
+    ids.retain(|id| id.as_str() != "import");
+    ids
+}
+
 /// Removes the locks and sockets of the runs and shared watchers that have died.
 pub fn sweep(store: &Store) {
-    let folder = store.path().join("live");
-    for ending in [".lock", ".sock"] {
-        for id in relations::ids_in(&folder, ending) {
-            // `import.lock` is no run's, and an import that waits for it would not see its removal.
-            if id.as_str() != "import" && running(store, &id).is_none() {
-                // Letting go of a lock removes both.
-                RunLock::take(store, &id, Path::new(""))
-                    .log_failure("cannot clear a dead run's lock");
-            }
-        }
+    for id in runs(store).iter().filter(|id| running(store, id).is_none()) {
+        // Letting go of a lock removes both.
+        RunLock::take(store, id, Path::new("")).log_failure("cannot clear a dead run's lock");
     }
-    remove_dead_watchers_sockets(&folder).log_failure("cannot clear a dead watcher's socket");
+    remove_dead_watchers_sockets(&store.path().join("live"))
+        .log_failure("cannot clear a dead watcher's socket");
 }
 
 fn remove_dead_watchers_sockets(folder: &Path) -> io::Result<()> {

@@ -24,6 +24,14 @@ pub fn is_write_only(fd: RawFd) -> bool {
     mode.is_ok_and(|mode| mode & libc::O_ACCMODE == libc::O_WRONLY)
 }
 
+/// How many bytes a pipe, a socket or a terminal has ready to be read.
+pub fn waiting_bytes(fd: RawFd) -> io::Result<i32> {
+    let mut count: libc::c_int = 0;
+    // SAFETY: FIONREAD writes one int, to a place that lives through the call.
+    checked(unsafe { libc::ioctl(fd, libc::FIONREAD, &raw mut count) })?;
+    Ok(count)
+}
+
 /// Describes an open descriptor's file. It makes no copy, since to close one drops the POSIX locks on the file.
 pub fn metadata(fd: RawFd) -> io::Result<fs::Metadata> {
     if flags(fd).is_none() {

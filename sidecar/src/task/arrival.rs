@@ -1,6 +1,6 @@
 //! Takes in a worker's report: keeps its bytes, and notes what its paths lead to while they still do.
 
-use std::{io, path::Path};
+use std::{borrow::Cow, io, path::Path};
 
 use anyhow::Result;
 use sidelight_profile::{
@@ -15,6 +15,7 @@ use strum::IntoStaticStr;
 use super::report_paths;
 use crate::{
     os::{files, message},
+    seal::mask,
     store::{Store, envelope, live},
 };
 
@@ -50,6 +51,39 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
         return Err(files::too_large(limits::REPORT_BYTES));
     }
     files::read_limited(file, limits::REPORT_BYTES)
+}
+
+/// A report's bytes as they are to be stored, and the start of their receipt. No report enters the store another way.
+pub fn masked<'a>(
+    id: &TaskId,
+    run: u32,
+    channel: Channel,
+    bytes: &'a [u8],
+) -> (Arrival, Cow<'a, [u8]>) {
+    let mut arrival = Arrival::new(envelope(id), run, channel.code());
+    let stored = mask::report(bytes);
+    arrival.masked = stored != bytes;
+    (arrival, stored)
+}
+
+/// Takes in the report file of a run whose wrapper was killed, and removes its temporary folder.
+pub fn collect_from_killed_run(store: &Store, id: &TaskId) -> Result<()> {
+    let Some((_lock, report_file)) = live::RunLock::of_killed_run(store, id) else {
+        return Ok(());
+    };
+    let folder = store.folder(id);
+    if folder.exists()
+        && let (run, None) = folder.latest_run()?
+    {
+        let inbox = Inbox {
+            store,
+            task: &folder.task()?,
+            writer: &folder.lock()?,
+            run,
+        };
+        inbox.collect_early(&report_file, None)?;
+    }
+    Ok(live::remove_temporary_folder(&report_file)?)
 }
 
 /// Stores a report for a task's latest run.
@@ -110,15 +144,15 @@ impl Inbox<'_> {
             Ok(bytes) => self.accept_file_if_new(&bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(error) => {
-                let mut arrival = self.new_arrival(Channel::File);
+                let mut arrival = Arrival::new(
+                    envelope(&self.task.envelope.task),
+                    self.run,
+                    Channel::File.code(),
+                );
                 arrival.refused = Some(message::cause(&error.into()));
                 Ok(self.writer.add_report(&mut arrival, None)?)
             }
         }
-    }
-
-    fn new_arrival(&self, channel: Channel) -> Arrival {
-        Arrival::new(envelope(&self.task.envelope.task), self.run, channel.code())
     }
 
     fn accept(
@@ -127,13 +161,13 @@ impl Inbox<'_> {
         channel: Channel,
         current_folder: Option<&Path>,
     ) -> Result<Accepted> {
-        let report = Report::read(bytes);
-        let mut arrival = self.new_arrival(channel);
+        let (mut arrival, bytes) = masked(&self.task.envelope.task, self.run, channel, bytes);
+        let report = Report::read(&bytes);
         if let Ok(report) = &report {
             arrival.paths = report_paths::resolve(self, report, current_folder);
         }
         arrival.checks_unsupplied = true;
-        self.writer.add_report(&mut arrival, Some(bytes))?;
+        self.writer.add_report(&mut arrival, Some(&bytes))?;
         Ok(Accepted {
             number: arrival.number,
             fault: report.err(),
@@ -144,7 +178,7 @@ impl Inbox<'_> {
     fn accept_file_if_new(&self, bytes: &[u8]) -> Result<()> {
         let mut arrivals = self.store.folder(&self.task.envelope.task).arrivals()?;
         arrivals.retain(|arrival| arrival.run == self.run);
-        let digest = Digest::of(bytes);
+        let digest = Digest::of(&mask::report(bytes));
         let is_same = |arrival: &Arrival| arrival.digest == Some(digest);
         let last_from_file = arrivals
             .iter()

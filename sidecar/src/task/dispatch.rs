@@ -13,7 +13,7 @@ use super::{gap, outputs, outputs::OutputLeads};
 use crate::{
     control::{Prepared, outer_runs::OuterRuns},
     os::{message, paths},
-    seal::recheck,
+    seal::{mask, recheck},
     store::{Store, drafts::Draft, envelope, relations},
 };
 
@@ -51,9 +51,15 @@ impl NewTask {
     }
 }
 
+/// The one way by which a handoff enters the store, so that none does unmasked.
+pub fn store_handoff(writer: &Writer, handoff: &mut Handoff) -> Result<(), Error> {
+    mask::handoff(handoff);
+    writer.add_handoff(handoff)
+}
+
 /// Stores the handoff that starts a run, and the start of the run's stream.
 pub fn open_run(writer: &Writer, handoff: &mut Handoff, watch: &Prepared) -> Result<(), Error> {
-    writer.add_handoff(handoff)?;
+    store_handoff(writer, handoff)?;
     let first = Observation::new(
         handoff.envelope.clone(),
         handoff.run,

@@ -58,7 +58,7 @@ pub fn record(store: &Store, handoff: &mut Handoff, observer: Option<&mut Client
         };
         inbox.collect_early(path, None)?;
     }
-    writer.add_handoff(handoff)?;
+    dispatch::store_handoff(&writer, handoff)?;
     if handoff.timing == Timing::Retrospective {
         return Ok(());
     }

@@ -4,6 +4,7 @@ pub mod arrival;
 pub mod dispatch;
 pub mod follow_up;
 pub mod gap;
+pub mod opened;
 pub mod outputs;
 mod prior_readings;
 pub mod report_paths;

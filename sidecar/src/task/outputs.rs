@@ -24,8 +24,8 @@ use crate::{
 };
 
 /// A large build must not slow the return. Files that are declared by name are always recorded.
-const MAX_FILES: usize = 2000;
-const MAX_BYTES: u64 = 256 << 20;
+pub(super) const MAX_FILES: usize = 2000;
+pub(super) const MAX_BYTES: u64 = 256 << 20;
 /// How many files of folders are looked at, to find those that are new.
 const MAX_LISTED: usize = 100_000;
 const TEMPORARY_ENDINGS: [&str; 7] = ["~", ".tmp", ".temp", ".swp", ".swo", ".swx", ".pyc"];

@@ -16,7 +16,7 @@ use sidelight_profile::{
 
 use crate::{
     os::{files, message, paths, paths::real_path},
-    seal::{PathToSeal, SealRequest, SupplyReason, Walk, mask, withheld},
+    seal::{PathToSeal, SealRequest, SupplyReason, Walk, withheld},
     store::Store,
 };
 
@@ -93,15 +93,6 @@ impl SupplyRequest {
             ));
         }
         all
-    }
-
-    /// Masks what came from the command line. It must come after the sealing, which looks for files' texts there.
-    pub fn mask(&self, handoff: &mut Handoff) {
-        mask::command_and_reason_of(handoff);
-        // A file's text is kept as it is, like a contract's.
-        if self.message_file.is_none() {
-            mask::message_of(handoff);
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{io, io::Write, path::Path};
 use sidelight_profile::{
     inspect::HandoffRow,
     record::{Handoff, Item},
-    vocabulary::Delivery,
+    vocabulary::{Delivery, Role},
 };
 
 use super::{cells, terminal, terminal::Palette};
@@ -29,12 +29,14 @@ pub fn write(out: &mut dyn Write, handoff: &Handoff, palette: Palette) -> io::Re
     if let Some(message) = &handoff.message {
         write_part(out, palette, "Message", message)?;
     }
-    for item in &handoff.items {
-        if let Some(text) = &item.text {
-            let (initial, rest) = item.role.as_str().split_at(1);
-            let title = format!("{}{rest} {}", initial.to_uppercase(), describe(item));
-            write_part(out, palette, &title, text)?;
-        }
+    for item in handoff.items.iter().filter(|item| item.role != Role::Input) {
+        let (initial, rest) = item.role.as_str().split_at(1);
+        let title = format!("{}{rest} {}", initial.to_uppercase(), describe(item));
+        let text = item
+            .text
+            .as_deref()
+            .unwrap_or("(This file is personal, so only its digest is kept.)");
+        write_part(out, palette, &title, text)?;
     }
     write_part(out, palette, "Inputs", &inputs(handoff).join("\n"))?;
     if let Some(payload) = &handoff.payload {
@@ -60,7 +62,7 @@ fn inputs(handoff: &Handoff) -> Vec<String> {
         handoff
             .items
             .iter()
-            .filter(|item| item.text.is_none())
+            .filter(|item| item.role == Role::Input)
             .map(describe),
     );
     for folder in &handoff.folders {

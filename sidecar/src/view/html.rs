@@ -8,7 +8,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sidelight_profile::Digest;
 
 use super::terminal;
-use crate::{os::message, query::coverage::Counts};
+use crate::{
+    os::{log::LogFailure, message},
+    query::coverage::Counts,
+};
 
 const SHARED_STYLE: &str = include_str!("html/shared.css");
 const SHARED_SCRIPT: &str = include_str!("html/shared.js");
@@ -56,10 +59,10 @@ pub fn name(words: &str) -> Markup {
 
 /// Data for the page's script.
 pub fn data(value: &impl serde::Serialize) -> Markup {
+    let mut json = Vec::new();
+    terminal::write_json(&mut json, value).log_failure("cannot write a page's data");
     // Only `<` can end a script element early.
-    let json = serde_json::to_string(value)
-        .unwrap_or_default()
-        .replace('<', "\\u003c");
+    let json = String::from_utf8_lossy(&json).replace('<', "\\u003c");
     html! { script type="application/json" { (PreEscaped(json)) } }
 }
 

@@ -15,11 +15,7 @@ use crate::{
 pub fn of(tasks: &[&Inspection]) -> String {
     let mut parts = Vec::from_iter(share_shown(tasks));
     parts.extend(super::outputs::withheld_in_short(tasks));
-    let false_claims = tasks
-        .iter()
-        .map(|task| task.claims(Verdict::Contradicted))
-        .sum();
-    parts.push(plural(false_claims, "false claim"));
+    parts.push(claims(tasks));
     let count = |level: Level| {
         plural(
             tasks.iter().map(|task| task.count(level)).sum(),
@@ -40,6 +36,25 @@ pub fn of(tasks: &[&Inspection]) -> String {
 
 pub fn of_family(family: &Family) -> String {
     of(&Vec::from_iter(family.members()))
+}
+
+/// No false claim is worth telling only where some claim could have been found false.
+fn claims(tasks: &[&Inspection]) -> String {
+    let count = |verdict| tasks.iter().map(|task| task.claims(verdict)).sum::<usize>();
+    let false_claims = count(Verdict::Contradicted);
+    let unchecked = count(Verdict::Unchecked);
+    let mut reports = tasks.iter().flat_map(|task| &task.reports).peekable();
+    if false_claims + count(Verdict::Consistent) > 0 {
+        plural(false_claims, "false claim")
+    } else if unchecked > 0 {
+        plural(unchecked, "unchecked claim")
+    } else if reports.peek().is_none() {
+        "no report".to_owned()
+    } else if reports.any(|report| report.valid) {
+        "no claim in the report".to_owned()
+    } else {
+        "no report that can be read".to_owned()
+    }
 }
 
 fn share_shown(tasks: &[&Inspection]) -> Option<String> {

@@ -3,9 +3,8 @@
 use std::{
     env,
     fmt::Display,
-    fs::File,
     io,
-    io::{BufWriter, IsTerminal, Write},
+    io::{IsTerminal, Write},
     path::Path,
 };
 
@@ -13,7 +12,12 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use sidelight_profile::{record::Outcome, vocabulary::Level};
 
-use crate::os::{message::printable, paths};
+use crate::os::{
+    message::{printable, without_ci_commands},
+    output_file,
+    output_file::Readers,
+    paths,
+};
 
 pub const WIDTH: usize = 100;
 
@@ -24,7 +28,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = String> {
 }
 
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    write_to(None, |out| Ok(write(out)?))
+    write_to(None, Readers::Usual, |out| Ok(write(out)?))
 }
 
 pub fn print_line(line: impl Display) -> Result<()> {
@@ -45,13 +49,37 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
 }
 
 pub fn write_json(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        JsonForLogs,
+    ))?;
     writeln!(out)
+}
+
+/// JSON of the same value, in which no text can be taken for a CI system's command. It is all one line.
+struct JsonForLogs;
+
+impl serde_json::ser::Formatter for JsonForLogs {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.contains("##") {
+            return out.write_all(text.replace("##", "#\\u0023").as_bytes());
+        }
+        out.write_all(text.as_bytes())
+    }
+
+    fn write_raw_fragment<W: Write + ?Sized>(&mut self, out: &mut W, json: &str) -> io::Result<()> {
+        self.write_string_fragment(out, json)
+    }
 }
 
 /// Writes to a file, or else to standard output. A reader that has had enough, like `head`, is no error.
 pub fn write_to(
     file: Option<&Path>,
+    readers: Readers,
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let place = || {
@@ -60,12 +88,11 @@ pub fn write_to(
             file.unwrap_or("standard output".as_ref()).display()
         )
     };
-    let sink: Box<dyn Write> = match file {
-        Some(path) => Box::new(File::create(path).with_context(place)?),
-        None => Box::new(io::stdout().lock()),
+    let written = match file {
+        Some(path) => output_file::write(path, readers, write),
+        None => output_file::write_standard_output(readers, write),
     };
-    let mut out = BufWriter::with_capacity(1 << 16, sink);
-    match write(&mut out).and_then(|()| Ok(out.flush()?)) {
+    match written {
         Err(error)
             if error
                 .downcast_ref::<io::Error>()
@@ -83,7 +110,7 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
         textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&printable(text), options)
         .into_iter()
-        .map(Into::into)
+        .map(|line| without_ci_commands(line.into_owned()))
         .collect()
 }
 

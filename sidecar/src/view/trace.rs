@@ -55,6 +55,18 @@ pub fn table(out: &mut dyn Write, trace: &Trace, here: &Path) -> io::Result<()> 
         if others > 0 {
             writeln!(out, "  {:12}{}", "current", plural(others, "other file"))?;
         }
+        for (state, paths) in [("added", &step.added), ("touched", &step.touched)] {
+            for path in paths.iter().take(MAX_PLAIN_INPUTS) {
+                hanging(out, &format!("  {state:12}"), &paths::relative(path, here))?;
+            }
+            if paths.len() > MAX_PLAIN_INPUTS {
+                writeln!(
+                    out,
+                    "  {state:12}{}",
+                    plural(paths.len() - MAX_PLAIN_INPUTS, "other file")
+                )?;
+            }
+        }
         for prior in &step.priors {
             let note = if prior.found {
                 ""
@@ -92,8 +104,16 @@ fn verdict(trace: &Trace, here: &Path) -> String {
     let stale = std::collections::BTreeSet::from_iter(
         inputs()
             .filter(|input| input.state.makes_stale())
-            .map(|input| &input.path),
+            .map(|input| &input.path)
+            .chain(trace.tasks.iter().flat_map(|step| &step.touched)),
     );
+    let added = trace.tasks.iter().flat_map(|step| &step.added).next();
+    if let (Some(added), true) = (added, stale.is_empty()) {
+        return format!(
+            "{name} is stale: it rests on a folder that has gained {} since.",
+            paths::relative(added, here)
+        );
+    }
     match (trace.state, stale.first(), &trace.other_version_by) {
         (ResultState::Untraced, _, Some(task)) => {
             format!("{name} is untraced: task {task} made it, and it has changed since.")
@@ -139,6 +159,9 @@ fn standing(step: &Step) -> Vec<String> {
         step.withheld
             .map(|result| format!("withheld files {result}")),
     );
+    if !step.added.is_empty() {
+        parts.push(format!("{} added since", plural(step.added.len(), "file")));
+    }
     let mut errors = plural(step.errors.len(), "error");
     if !step.errors.is_empty() {
         let codes = std::collections::BTreeSet::from_iter(step.errors.iter().copied());

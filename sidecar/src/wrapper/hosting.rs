@@ -121,6 +121,7 @@ impl Hosting {
             handoff.message.clone_from(&self.prompt);
         }
         request.scanned = handoff.scanned;
+        request.project = self.folder.as_path().into();
         request.paths.extend(self.instructions.iter().cloned());
         let mut texts = Vec::from_iter(&self.prompt);
         if handoff.scanned && handoff.message != self.prompt {

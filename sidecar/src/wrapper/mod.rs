@@ -14,6 +14,7 @@ mod relay;
 mod request;
 mod returning;
 pub mod sharing;
+mod standard_input;
 mod watching;
 mod witness;
 mod worker;
@@ -32,6 +33,7 @@ pub use relay::exit_like;
 pub use request::{RunRequest, RunStart, Watching};
 use sharing::Membership;
 use sidelight_profile::{event::Event, record::Outcome, vocabulary::Attribution};
+use standard_input::StandardInput;
 use watching::ObserverHandle;
 use worker::Worker;
 
@@ -73,6 +75,11 @@ pub fn run(
         plan.shared_watcher = Some(membership.socket.clone());
     }
     let _in_task = tracing::info_span!("task", id = %plan.id()).entered();
+    // Before the observer starts, since that takes this process to another /proc.
+    let input = StandardInput::look(&plan.handoff);
+    if let Some(launch) = &mut plan.handoff.launch {
+        launch.open_input = input.is_open();
+    }
     let mut observer = ObserverHandle::start(
         &plan,
         store,
@@ -119,6 +126,7 @@ pub fn run(
     let start_failure = worker.failure();
     outcome.exit_code = status.code();
     outcome.signal = status.signal();
+    outcome.input_stayed_empty = input.stayed_empty();
     outcome.error.clone_from(&start_failure);
     returning::record(&mut plan, store, &mut observer, outcome);
     Ok(Finished {

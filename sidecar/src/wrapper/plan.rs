@@ -25,8 +25,8 @@ use crate::{
     control::{Prepared, outer_runs::OuterRuns},
     hosts::{adapter::Attachment, openprose::node},
     os::message,
-    store::{Store, envelope, live::RunLock},
-    task::{dispatch, outputs},
+    store::{Store, envelope, live, live::RunLock},
+    task::{arrival, dispatch, outputs},
 };
 
 pub struct RunPlan {
@@ -62,6 +62,9 @@ impl RunPlan {
         let hosting = Hosting::new(request)?;
         let report_folder = report_folder(store)?;
         let attachment = hosting.attach(&request.command, store, &id, report_folder.path())?;
+        if let Err(error) = arrival::collect_from_killed_run(store, &id) {
+            message::warn("what a killed run left is not cleared", &error);
+        }
         let lock = RunLock::take(store, &id, &report_in(&report_folder))?;
 
         let mut handoff = Handoff::new(
@@ -112,10 +115,9 @@ impl RunPlan {
             to_seal.carry(&earlier);
         }
         outer_runs.seal(&to_seal, None)?.into_handoff(&mut handoff);
-        request.supply.mask(&mut handoff);
 
         if !handoff.permitted {
-            folder.lock()?.add_handoff(&mut handoff)?;
+            dispatch::store_handoff(&folder.lock()?, &mut handoff)?;
             bail!(
                 "task {id} does not permit a {kind}; the attempt is recorded as handoff {}",
                 handoff.number
@@ -256,7 +258,7 @@ fn report_folder(store: &Store) -> Result<TempDir> {
         if let Ok(parent) = parent.canonicalize()
             && !parent.starts_with(store.path())
             && let Ok(folder) = tempfile::Builder::new()
-                .prefix("sidelight-")
+                .prefix(live::TEMPORARY_PREFIX)
                 .permissions(private)
                 .tempdir_in(parent)
         {

@@ -13,7 +13,9 @@ use crate::{
     hosts::{openprose::node, recorder::Recorder},
     os::{log::LogFailure, message},
     store::{Store, envelope},
-    task::{arrival, arrival::Inbox, dispatch, outputs, outputs::OutputLeads, report_paths},
+    task::{
+        arrival, arrival::Inbox, dispatch, opened, outputs, outputs::OutputLeads, report_paths,
+    },
 };
 
 /// Each step is tried whatever became of the one before.
@@ -88,6 +90,16 @@ pub fn record(
         store,
         &mut returned,
     );
+    let opened = plan
+        .handoffs(&writer)
+        .and_then(|handoffs| opened::record(&plan.folder, &handoffs, &mut returned));
+    if let Err(error) = opened {
+        returned.opened_limited = true;
+        message::warn(
+            "the versions of the files that were opened are not recorded",
+            &error,
+        );
+    }
     match check_demands(plan, store) {
         Ok(results) => returned.must_read = results,
         Err(error) => message::warn("the demanded lines are not checked", &error),

@@ -10,6 +10,7 @@ use super::{
     coverage::{FileActivity, StreamIndex},
     lines,
     lines::{Fit, Returned},
+    matched,
     matched::Shortfall,
     reports::{Claims, Target},
     supply::Supply,
@@ -146,6 +147,55 @@ struct ClaimChecker<'a> {
 
 impl<'a> ClaimChecker<'a> {
     fn judge(&self, path: &Path, target: &Target) -> Basis<'a> {
+        let basis = self.judge_by_evidence(path, target);
+        match basis.verdict().0 {
+            Verdict::Consistent if self.goes_past_the_end(path, target.claim) => {
+                Basis::Undecided("past_end")
+            }
+            Verdict::Contradicted if self.may_have_had_unseen_input() => {
+                Basis::Undecided("standard_input")
+            }
+            _ => basis,
+        }
+    }
+
+    /// Whether a claim names a line that no known version of the file has.
+    fn goes_past_the_end(&self, path: &Path, claim: &Claim) -> bool {
+        let supplied = self
+            .index
+            .supplies
+            .of(path)
+            .iter()
+            .map(|supply| supply.file.lines);
+        let returned = self
+            .seen(path)
+            .flat_map(|seen| &seen.returned)
+            .filter_map(|lines| lines.total);
+        let searched = self
+            .found(path)
+            .versions
+            .into_iter()
+            .map(matched::last_line);
+        let last_claimed = claim
+            .sections
+            .iter()
+            .filter_map(|section| section.lines)
+            .map(|[_, last]| last)
+            .max();
+        match (last_claimed, supplied.chain(returned).chain(searched).max()) {
+            (Some(claimed), Some(last)) => claim.scope == Scope::SelectedSections && claimed > last,
+            _ => false,
+        }
+    }
+
+    fn may_have_had_unseen_input(&self) -> bool {
+        let has_whole_transcript = self
+            .searched_stream()
+            .is_some_and(|tools| tools.first_gap().is_none());
+        !has_whole_transcript && self.history.iter().any(|run| run.may_have_had_input())
+    }
+
+    fn judge_by_evidence(&self, path: &Path, target: &Target) -> Basis<'a> {
         let claim = target.claim;
         if self
             .history

@@ -23,7 +23,7 @@ impl<'a> ClaimChecker<'a> {
         None
     }
 
-    fn found(&self, path: &Path) -> SearchedFile<'a> {
+    pub(super) fn found(&self, path: &Path) -> SearchedFile<'a> {
         match self.history.last().and_then(|run| run.tools()) {
             Some(tools) => tools.searches.last_within(path, self.searches.clone()),
             None => SearchedFile::default(),

@@ -31,3 +31,33 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn any_changed_byte_of_the_last_record_is_noticed_even_after_the_task_goes_on() {
+    let store = tempfile::tempdir().unwrap();
+    let story = Story::claiming(claim("not_read"));
+    let folder = story.write(store.path());
+    let path = folder.path().join("returns/001.json");
+    let whole = std::fs::read(&path).unwrap();
+    let is_noticed = || {
+        !folder
+            .read()
+            .is_ok_and(|records| records.altered.is_empty())
+    };
+    assert!(!is_noticed());
+    for at in 0..whole.len() {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        std::fs::write(&path, damaged).unwrap();
+        assert!(is_noticed(), "byte {at}");
+    }
+    let edited = String::from_utf8(whole)
+        .unwrap()
+        .replace("\"exit_code\": null", "\"exit_code\": 0");
+    std::fs::write(&path, edited).unwrap();
+    story.write_run(&folder, 2);
+    assert_eq!(
+        folder.read().unwrap().altered,
+        ["returns/001.json does not match its own checksum"]
+    );
+}

@@ -170,3 +170,43 @@ fn an_imported_session_supports_claims_and_contradicts_none() {
         (imported(5), "unchecked later_version"),
     ]);
 }
+
+#[test]
+fn a_claim_of_lines_past_the_end_is_never_consistent() {
+    let all = json!({"event": "lines_returned", "path": A, "lines": [[1, 100]], "total": 100});
+    let inline =
+        |story: &mut Story| story.items[0].file.delivery = crate::vocabulary::Delivery::Inline;
+    assert_verdicts([
+        (
+            Story::claiming(claim_lines(1, 100)).tool(all.clone()),
+            "consistent lines",
+        ),
+        (
+            Story::claiming(claim_lines(1, 500)).tool(all.clone()),
+            "unchecked past_end",
+        ),
+        (
+            Story::claiming(claim_lines(400, 500)).tool(all),
+            "unchecked past_end",
+        ),
+        (
+            Story::claiming(claim_lines(1, 101)).but(inline),
+            "unchecked past_end",
+        ),
+    ]);
+}
+
+#[test]
+fn an_open_standard_input_excuses_a_claim_unless_it_stayed_empty() {
+    let piped = || {
+        Story::claiming(claim("full"))
+            .handoff(|handoff| handoff.launch.as_mut().unwrap().open_input = true)
+    };
+    assert_verdicts([
+        (piped(), "unchecked standard_input"),
+        (
+            piped().but(|story| story.outcome.input_stayed_empty = true),
+            "contradicted not_opened",
+        ),
+    ]);
+}

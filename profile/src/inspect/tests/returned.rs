@@ -17,7 +17,10 @@ fn a_claim_is_held_to_the_lines_returned() {
         (returned(claim("full"), 1, 99), "contradicted lines"),
         (returned(claim_lines(10, 20), 10, 20), "consistent lines"),
         (returned(claim_lines(10, 21), 10, 20), "contradicted lines"),
-        (returned(claim_lines(90, 101), 90, 101), "consistent lines"),
+        (
+            returned(claim_lines(90, 101), 90, 101),
+            "unchecked past_end",
+        ),
         (returned(heading.clone(), 10, 20), "unchecked opened"),
         (returned(heading, 1, 100), "consistent lines"),
         (returned(claim("not_read"), 1, 1), "unchecked opened"),

@@ -1,5 +1,6 @@
 //! Writes a task in OpenProse's draft provenance format.
 
+use std::path::PathBuf;
 use std::{fs, io, path::Path};
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +13,10 @@ use sidelight_profile::{
     vocabulary::{Access, Attribution, Coverage, Scope},
 };
 
-use crate::os::paths::relative;
+use crate::{
+    os::{output_file, output_file::Readers, paths::relative},
+    seal::mask,
+};
 
 pub const LOSSES: &str = "the draft format has no contract version, no partial coverage, no retrospective mark, no `via`, \
     no outputs and no withheld files, so this export loses them. Coverage that is not complete, or not the worker's, is written as telemetry_unavailable.";
@@ -28,18 +32,21 @@ pub fn write(records: &Records, inspection: &Inspection, folder: &Path) -> Resul
 }
 
 fn write_files(records: &Records, inspection: &Inspection, folder: &Path) -> io::Result<()> {
+    let write = |path: PathBuf, text: String| {
+        output_file::write(&path, Readers::Owner, |out| out.write_all(text.as_bytes()))
+    };
     fs::create_dir_all(folder.join("handoffs"))?;
     for stored in &records.handoffs {
         let path = folder.join(format!("handoffs/{:03}.json", stored.number));
-        fs::write(
+        write(
             path,
             format!("{:#}\n", handoff(stored, records, inspection)),
         )?;
     }
     let lines = String::from_iter(observed(inspection).iter().map(|line| format!("{line}\n")));
-    fs::write(folder.join("observed_access.jsonl"), lines)?;
+    write(folder.join("observed_access.jsonl"), lines)?;
     if let Some(scope) = review_scope(inspection) {
-        fs::write(
+        write(
             folder.join(format!("{}-response.md", inspection.task)),
             format!("```json\n{scope:#}\n```\n"),
         )?;
@@ -91,7 +98,7 @@ fn handoff(handoff: &Handoff, records: &Records, inspection: &Inspection) -> Val
         "target_delegate": handoff.node.as_ref().map_or(inspection.task.as_str(), |node| &node.name),
         "dispatched_at": handoff.envelope.recorded_at,
         "task_identity": inspection.task,
-        "instructions": handoff.message,
+        "instructions": handoff.message.as_deref().map(mask::text),
         "supplied_inputs": handoff.files().map(|file| input(&file)).collect::<Vec<_>>(),
         "permitted_followup": records.task.permits_follow_up,
     })

@@ -1,6 +1,7 @@
 //! Adapters: what Sidelight knows of an agent host, as a TOML file.
 
 mod attach;
+mod forbidden;
 pub mod install;
 mod instructions;
 pub mod prompt;
@@ -149,6 +150,15 @@ impl Adapter {
 
     fn is_called(&self, name: &str) -> bool {
         self.name == name || self.commands.iter().any(|command| command == name)
+    }
+
+    /// Whether a running process is this host, or an interpreter that runs it. A program's file may be `claude.exe`.
+    pub fn is_host_process(&self, command: &[String]) -> bool {
+        let mut stems = command
+            .iter()
+            .take(2)
+            .filter_map(|word| Path::new(word).file_stem()?.to_str());
+        stems.any(|stem| self.is_called(stem))
     }
 
     fn runs_agent(&self, command: &[OsString]) -> bool {

@@ -9,6 +9,7 @@ use std::{
 use serde::Deserialize;
 use sidelight_profile::vocabulary::Role;
 
+use super::forbidden::without_forbidden;
 use crate::{
     os::paths::at_home,
     seal::{PathToSeal, SupplyReason},
@@ -110,7 +111,9 @@ impl Mention {
     }
 }
 
+/// A file that the message only forbids is not among them.
 pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
+    let message = &without_forbidden(message);
     let quoted = ['`', '"', '\''].into_iter().flat_map(|quote| {
         message
             .lines()

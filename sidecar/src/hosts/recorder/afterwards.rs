@@ -12,6 +12,7 @@ use serde_json::Value;
 use sidelight_profile::TaskId;
 
 use super::{AgentState, Recorder, handoffs::Message, state::bare_prompt};
+use crate::seal::mask;
 use crate::{
     evidence::AgentId,
     hosts::{
@@ -96,7 +97,7 @@ impl Recorder<'_> {
             return Ok(false);
         }
         let name = format!("{:020}.json", jiff::Timestamp::now().as_nanosecond());
-        fs::write(self.session.part("reports").join(name), bytes)?;
+        fs::write(self.session.part("reports").join(name), mask::report(bytes))?;
         Ok(true)
     }
 
@@ -199,7 +200,7 @@ impl Recorder<'_> {
     /// Hands in the reports that were held back and are no subagent's, or else the last one in the transcript.
     fn hand_in_main_reports(&self, transcripts: Option<&Transcripts>) -> Result<()> {
         let main = &self.session.settings.main;
-        let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).ok();
+        let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(&mask::report(bytes)).ok();
         let mut deferred = Vec::from_iter(
             fs::read_dir(self.session.part("reports"))?
                 .flatten()

@@ -51,9 +51,10 @@ pub fn item_paths(handoff: &Handoff) -> Vec<StoredPath> {
 
 /// A subagent's name as it is stored. A model chose it.
 pub fn subagent_name(chosen: &str) -> String {
-    mask::message(&String::from_iter(
-        chosen.trim().chars().take(MAX_NAME_CHARS),
-    ))
+    mask::text(chosen.trim())
+        .chars()
+        .take(MAX_NAME_CHARS)
+        .collect()
 }
 
 fn new_handoff(task: &TaskId, kind: Kind, message: Message) -> Handoff {
@@ -277,7 +278,6 @@ impl Recorder<'_> {
                 .seal(&request, None)?
                 .into_handoff(&mut handoff);
         }
-        mask::message_of(&mut handoff);
         if agent.state.run.is_none() {
             self.open_run(agent, &mut handoff)?;
         } else if self.is_the_wrappers(&agent.state) {
@@ -315,7 +315,7 @@ impl Recorder<'_> {
             .enumerate()
             .filter(|(_, prompt)| !is_encrypted(prompt))
         {
-            let sent = bare_prompt(&mask::message(prompt));
+            let sent = bare_prompt(&mask::text(prompt));
             let is_dispatch = place == 0 && first_run;
             // A host puts words of its own around a later message, and around a fork's first.
             let is_wrapped = !is_dispatch || prompt.starts_with('<');
@@ -330,7 +330,6 @@ impl Recorder<'_> {
                 };
                 let mut handoff = new_handoff(&agent.task, kind, Message::Past(Some(prompt)));
                 handoff.reason = Some("this is the message that the agent's transcript has".into());
-                mask::message_of(&mut handoff);
                 follow_up::record(self.store, &mut handoff, None)?;
             }
         }

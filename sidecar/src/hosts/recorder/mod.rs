@@ -10,6 +10,7 @@ mod events;
 mod handoffs;
 mod host_stream;
 mod lasting;
+pub mod leftovers;
 mod mirror;
 mod names;
 mod released_state;
@@ -19,10 +20,11 @@ mod send_back;
 mod state;
 pub mod tickets;
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use handoffs::subagent_name;
+use leftovers::{forget, sweep};
 use sidelight_profile::{
     Digest, TaskId,
     event::{Event, TOOLS},
@@ -34,12 +36,10 @@ pub use state::{Settings, new_private_path, prompt_digest};
 
 use crate::{
     control::outer_runs::OuterRuns,
-    os::{files, log::LogFailure, message, paths::real_path},
-    store::{Store, live, relations},
+    os::{message, paths::real_path},
+    store::Store,
     task::{dispatch::now, gap::GapReason},
 };
-
-const MAX_IDLE_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub struct Recorder<'a> {
     store: &'a Store,
@@ -273,39 +273,4 @@ fn add_lines_so_far(store: &Store, records: &mut Records) -> Result<()> {
     let gaps = agent.gaps.into_iter().map(Event::Gap);
     stream.lines.extend(gaps.chain(found.events).map(now));
     Ok(())
-}
-
-/// Removes the text that other sessions have left in their private folders: a wrapper that was killed, or a host that
-/// never says that it has ended.
-fn sweep(store: &Store) {
-    for task in relations::ids_in(&store.path().join("live"), ".session") {
-        let Some(session) = Session::open(store, &task) else {
-            continue;
-        };
-        let changed = session
-            .settings
-            .private
-            .metadata()
-            .and_then(|folder| folder.modified());
-        if session.settings.is_wrapped && live::running(store, &task).is_none() {
-            forget(store, &task);
-        } else if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_IDLE_TIME))
-            && !session.settings.is_wrapped
-        {
-            session
-                .remove_private_folder()
-                .log_failure("cannot remove an idle session's text");
-        }
-    }
-}
-
-/// Removes whatever a task's hooks have left.
-pub fn forget(store: &Store, task: &TaskId) {
-    if let Some(session) = Session::open(store, task) {
-        session.discard().log_failure("cannot discard a session");
-    }
-    files::remove_folder_if_present(&live::session(store, task))
-        .log_failure("cannot remove a session's state");
-    files::remove_if_present(&live::agents(store, task))
-        .log_failure("cannot remove a session's state");
 }

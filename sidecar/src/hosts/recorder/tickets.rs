@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::Value;
 use sidelight_profile::{Digest, TaskId};
 
+use super::state::read_json;
 use crate::{
     os::{files, log::LogFailure},
     store::Store,
@@ -81,10 +82,23 @@ pub fn redeem(
 
 /// Whoever removes a ticket has it. One of another session is left for that session's server.
 fn take(ticket: &Path, main: Option<&TaskId>) -> Option<[TaskId; 2]> {
-    let [own, its_main]: [TaskId; 2] = serde_json::from_slice(&fs::read(ticket).ok()?).ok()?;
+    let [own, its_main]: [TaskId; 2] = read_json(ticket)?;
     if main.is_some_and(|main| *main != its_main) {
         return None;
     }
     fs::remove_file(ticket).ok()?;
     Some([own, its_main])
+}
+
+/// Removes the tickets of the agents whose tasks are gone.
+pub fn remove_those_of(store: &Store, is_gone: impl Fn(&TaskId) -> bool) {
+    for entry in fs::read_dir(store.path().join("live/calls"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        if read_json::<[TaskId; 2]>(&entry.path()).is_some_and(|[own, _]| is_gone(&own)) {
+            files::remove_if_present(&entry.path()).log_failure("cannot remove a ticket");
+        }
+    }
 }

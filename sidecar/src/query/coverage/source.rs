@@ -29,6 +29,7 @@ pub enum SourceText {
 pub enum LeftOut {
     Outside,
     Ignored,
+    Credentials,
     TooLarge,
     PageIsFull,
     Changed,
@@ -40,6 +41,7 @@ impl LeftOut {
         match self {
             Self::Outside => "it is outside the folder",
             Self::Ignored => "it is an ignored file",
+            Self::Credentials => "such a file holds credentials",
             Self::TooLarge => "it is larger than 2 MiB",
             Self::PageIsFull => {
                 "the page holds 48 MiB of source already. --path makes a page of fewer files"
@@ -70,6 +72,7 @@ pub fn add(files: &mut [FileCoverage], root: &Path, is_listed: impl Fn(&Path) ->
             .map_or(0, |metadata| metadata.len() as usize);
         let reason = match file.path.strip_prefix(root) {
             Err(_) => LeftOut::Outside,
+            Ok(inside) if mask::is_credential_file(inside) => LeftOut::Credentials,
             Ok(inside)
                 if !is_listed(&file.path)
                     || ignored_by_git.contains(&*file.path)
@@ -107,7 +110,7 @@ fn read(file: &FileCoverage) -> SourceText {
         Ok(bytes) if Digest::of(&bytes) == file.digest => {
             let text = text::decode(&bytes)
                 .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-            SourceText::Masked(mask::source(&text))
+            SourceText::Masked(mask::text(&text).into_owned())
         }
         _ => SourceText::LeftOut(LeftOut::Changed),
     }

@@ -83,7 +83,7 @@ impl TaskHistory {
         self.family.members().flat_map(makings_of)
     }
 
-    /// The versions that were supplied or shown in runs that had started by `until`, the earliest first.
+    /// The versions that were supplied, shown or opened in runs that had started by `until`, the earliest first.
     ///
     /// A version that one of the agents made and then looked at is no input, nor is one that a correction replaced.
     pub fn inputs(&self, until: Timestamp) -> BTreeMap<StoredPath, Vec<Version>> {
@@ -95,6 +95,20 @@ impl TaskHistory {
                     .rev()
                     .map(|making| ((&making.file.path, making.file.digest), making.started)),
             );
+            for run in task
+                .runs
+                .iter()
+                .filter(|run| start_of(task, run.number) <= until)
+            {
+                for file in &run.opened {
+                    had.entry(&file.path).or_default().push(Had::in_run(
+                        member,
+                        task,
+                        run.number,
+                        file.digest,
+                    ));
+                }
+            }
             for file in &task.files {
                 for one in versions_had(member, task, file, until) {
                     // What was supplied before the run was there before it, even if the run wrote the same bytes again.
@@ -200,6 +214,21 @@ struct Had {
 }
 
 impl Had {
+    /// A version that the worker came by itself, at some time in a run.
+    fn in_run(member: usize, task: &Inspection, run: u32, digest: Digest) -> Self {
+        Self {
+            version: Version {
+                given: None,
+                digest,
+                had_from: start_of(task, run),
+                had_by: return_of(task, run),
+            },
+            member,
+            run,
+            is_supplied: false,
+        }
+    }
+
     /// A new version is a correction if a dispatcher hands it over, or if the task's next run looks again.
     fn corrects(&self, earlier: &Self) -> bool {
         if self.version.digest == earlier.version.digest {
@@ -257,17 +286,7 @@ fn versions_had(member: usize, task: &Inspection, file: &FileRow, until: Timesta
             && has_shown_lines(seen)
             && !is_scratch(task, file, seen.run)
         {
-            versions.push(Had {
-                version: Version {
-                    given: None,
-                    digest,
-                    had_from: start_of(task, seen.run),
-                    had_by: return_of(task, seen.run),
-                },
-                member,
-                run: seen.run,
-                is_supplied: false,
-            });
+            versions.push(Had::in_run(member, task, seen.run, digest));
         }
     }
     versions

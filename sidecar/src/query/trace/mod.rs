@@ -3,6 +3,7 @@
 mod history;
 mod makers;
 pub mod pruned;
+mod unrecorded;
 mod walk;
 
 use std::{
@@ -20,6 +21,7 @@ use sidelight_profile::{
     vocabulary::{Level, WithheldResult},
 };
 use strum::IntoStaticStr;
+use unrecorded::Unrecorded;
 
 use super::{coverage::Counts, family::Family};
 use crate::{control::outer_runs::OuterRuns, os::paths::real_path, store::Store};
@@ -55,6 +57,12 @@ pub enum ResultState {
 pub struct Step {
     pub task: TaskId,
     pub inputs: Vec<Input>,
+    /// The files that its supplied folders have gained since, and that no task of the chain made.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<StoredPath>,
+    /// The files that it opened, past the limit on hashing, and that have been touched or removed since.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub touched: Vec<StoredPath>,
     /// The earlier tasks that its reports rely on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub priors: Vec<Prior>,
@@ -171,8 +179,45 @@ pub fn trace(
     );
     let digests = outer_runs.digests(places.iter().map(PathBuf::as_path), store);
     let changes = changes_by_steps(&trace.tasks, &mut makers);
+    let moved_place = |recorded: &Path| match &moved {
+        Some(moved) => moved.apply(recorded),
+        None => recorded.to_owned(),
+    };
+    let made_by_chain =
+        HashSet::<PathBuf>::from_iter(changes.keys().map(|(path, _)| moved_place(path)));
+    let is_foreign = |file: &PathBuf| file != path && !made_by_chain.contains(file);
     trace.state = ResultState::Current;
     for step in &mut trace.tasks {
+        let mut unrecorded = Unrecorded::default();
+        if let Some(task) = makers.task(&step.task) {
+            let below = task
+                .history
+                .family
+                .descendants
+                .iter()
+                .filter(|child| child.inspection.is_ok());
+            for folder in [&store.folder(&step.task)]
+                .into_iter()
+                .chain(below.map(|child| &child.folder))
+            {
+                unrecorded.add(folder, step.until, store, moved_place)?;
+            }
+        }
+        step.added = unrecorded
+            .added
+            .into_iter()
+            .filter(is_foreign)
+            .map(Into::into)
+            .collect();
+        step.touched = unrecorded
+            .touched
+            .into_iter()
+            .filter(is_foreign)
+            .map(Into::into)
+            .collect();
+        if !step.added.is_empty() || !step.touched.is_empty() {
+            trace.state = ResultState::Stale;
+        }
         for input in &mut step.inputs {
             let place = place_now(input);
             input.settle(
@@ -196,6 +241,8 @@ impl Step {
         Self {
             task: id.clone(),
             inputs: Vec::new(),
+            added: Vec::new(),
+            touched: Vec::new(),
             priors: Vec::new(),
             failure: failure(&family.head, until),
             unread: unread(family),
@@ -244,6 +291,12 @@ fn opens_with_no_version(task: &Inspection) -> usize {
     let mut on_record =
         HashSet::<&Path>::from_iter(task.outputs.iter().map(|output| &*output.file.path));
     on_record.extend(history::files_shown(task));
+    on_record.extend(
+        task.runs
+            .iter()
+            .flat_map(|run| &run.opened)
+            .map(|file| &*file.path),
+    );
     let opens = task
         .findings
         .iter()

@@ -1,218 +1,118 @@
-//! Keeps what looks like a key or a token out of the record of a command line. The worker still gets it.
+//! The one masker. Every text that is stored or written out passes through it; the worker still gets the original.
+//!
+//! `issued`, `named` and `environment` find secrets. `command`, `json` and `records` know where each kind of text has them.
 
-use std::{path::Path, sync::LazyLock};
+mod command;
+mod credential_files;
+mod environment;
+mod issued;
+mod json;
+mod named;
+mod records;
+#[cfg(test)]
+mod tests;
 
-use regex_lite::{Captures, Regex};
+use std::{borrow::Cow, ops::Range, path::Path, sync::LazyLock};
+
+pub use command::command;
+pub use credential_files::is_credential_file;
+pub use json::report;
+pub use records::{handoff, inspection};
+use regex_lite::Regex;
 use sidelight_profile::record::Handoff;
-
-mod source;
-
-pub use source::source;
 
 const MASK: &str = Handoff::MASK;
 
-/// How the name of a secret ends, as in `--api-token`, `DB_PASSWORD` or `clientSecret`.
-const NAME: &str = "(?i:token|secret|pass(?:word|wd|phrase)|credentials?|[-_](?:pass|pwd)|(?:api|access|secret|private)[-_]?key)";
-/// The same for a name that often stands for something else, as in `--sort-key`. Only a long value counts.
-const VAGUE_NAME: &str = "(?i:[-_?&](?:key|auth))";
-const LONG_VALUE: usize = 12;
-const VALUE: &str = r#"("[^"]+"|'[^']+'|[^\s"'&;]+)"#;
-/// What may stand before a key: no letter or digit, but for that of an escape.
-const EDGE: &str = r"(?:^|[^a-zA-Z0-9]|\\[nrt])";
-
-/// In each, the last group that takes part in a match is the secret.
+/// It is compiled when a text first has a word that it needs, so most runs pay for none.
 type Pattern = LazyLock<Option<Regex>>;
 
-static ISSUED: Pattern = LazyLock::new(|| {
-    let prefix = r"sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|pypi-|AIza|ya29\.";
-    any_of(&[
-        &format!(r"{EDGE}((?:{prefix})[\w-]{{20,}})"),
-        r"(A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
-        r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|$))",
-    ])
-});
-static NAMED: Pattern = LazyLock::new(|| {
-    any_of(&[
-        r"://[^\s/:@]*:(\d*[^\s\d/]\S*|\d+)@|://([\w-]{20,})@",
-        r#"(?i:authorization)["']?[:=][ "']*(?:(?i:bearer|basic|token) +)?([\w.~+/=-]{8,})"#,
-        r#"\bBearer +([\w.~+/=-]{16,})|\bCookie: *(\w+=[^"'\n]+)"#,
-        &format!(r#"{NAME}={VALUE}|{VAGUE_NAME}=([^\s"'&;]{{{LONG_VALUE},}})"#),
-        &format!(r#"{NAME}["']\s*:\s*(?:"([^"]+)"|'([^']+)')"#),
-        &format!(r"\b[A-Z]\w*-[\w-]*{NAME}: *{VALUE}|\bx-[\w-]*{NAME}: *{VALUE}"),
-        r#"\bcurl\b[^;|\n]* (?:-u *|--user[ =])["']?[^\s:]+:([^\s"']+)"#,
-    ])
-});
-static AFTER_FLAG: Pattern =
-    LazyLock::new(|| any_of(&[&format!(r"(?:^|\s)-[\w-]*{NAME} +{VALUE}")]));
-static SECRET_NAME: Pattern =
-    LazyLock::new(|| any_of(&[&format!(r"^[\w.-]*?(?:{NAME}|({VAGUE_NAME}))$")]));
-static LONG_WORD: Pattern = LazyLock::new(|| any_of(&[r"([\w+/.-]{32,}=*)"]));
-
-fn any_of(forms: &[&str]) -> Option<Regex> {
-    Regex::new(&forms.join("|")).ok()
-}
-
-/// Masks a handoff's command line and its reason, and notes if that changed them.
-pub fn command_and_reason_of(handoff: &mut Handoff) {
-    if let Some(launch) = &mut handoff.launch {
-        let masked = command(&launch.command);
-        handoff.masked |= masked != launch.command;
-        launch.command = masked;
+/// `text` with [`MASK`] in place of each secret. Every line keeps its number.
+pub fn text(text: &str) -> Cow<'_, str> {
+    let mut secrets = environment::find(text, environment::secret_values());
+    secrets.extend(issued::find(text));
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        let found = named::find(line).into_iter();
+        secrets.extend(found.map(|place| start + place.start..start + place.end));
+        start += line.len();
     }
-    handoff.masked |= in_place(&mut handoff.reason);
-}
-
-/// Masks a handoff's message, and notes if that changed it.
-pub fn message_of(handoff: &mut Handoff) {
-    handoff.masked |= in_place(&mut handoff.message);
+    hide(text, secrets)
 }
 
 /// Says whether anything was masked.
 fn in_place(words: &mut Option<String>) -> bool {
-    let Some(words) = words else {
+    let Some(Cow::Owned(masked)) = words.as_deref().map(text) else {
         return false;
     };
-    let masked = message(words);
-    let is_changed = masked != *words;
-    *words = masked;
-    is_changed
+    *words = Some(masked);
+    true
 }
 
-/// Masks what a person or an agent wrote.
-pub fn message(words: &str) -> String {
-    text(words, false)
-}
-
-/// Masks a command line, in which a flag can say what the next word is.
-pub fn command(words: &[String]) -> Vec<String> {
-    let is_curl = words
-        .iter()
-        .any(|word| word.rsplit('/').next() == Some("curl"));
-    let mut masked = Vec::new();
-    let mut previous = "";
-    for word in words {
-        masked.push(argument(previous, word, is_curl));
-        previous = word;
+/// The result is borrowed if it is the same as `text`.
+fn hide(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
     }
-    masked
-}
-
-fn argument(previous: &str, word: &str, is_curl: bool) -> String {
-    let is_login = ["-u", "--user"].contains(&previous)
-        || word.starts_with("-u")
-        || word.starts_with("--user=");
-    if is_curl
-        && is_login
-        && let Some((user, _)) = word.split_once(':')
-    {
-        return format!("{user}:{MASK}");
-    }
-    let is_value_of_previous =
-        previous.contains(['-', '_']) && !previous.starts_with("--no-") && !word.starts_with('-');
-    if is_value_of_previous && is_secret(previous, word) {
-        return MASK.to_owned();
-    }
-    // A shell's script, as after `-ec`, may start by setting a variable and go on.
-    let is_script =
-        previous.starts_with('-') && !previous.starts_with("--") && previous.ends_with('c');
-    if !is_script
-        && let Some((name, value)) = word.split_once('=')
-        && is_secret(name, value)
-    {
-        return format!("{name}={MASK}");
-    }
-    text(word, is_script)
-}
-
-fn is_secret(name: &str, value: &str) -> bool {
-    // No such name is shorter, and most flags are. They need not pay for compiling the pattern.
-    if name.len() <= 4 {
-        return false;
-    }
-    let Some(found) = SECRET_NAME
-        .as_ref()
-        .and_then(|pattern| pattern.captures(name))
-    else {
-        return false;
-    };
-    let is_vague = found.get(1).is_some();
-    (!is_vague || value.len() >= LONG_VALUE) && !is_harmless(value)
-}
-
-fn text(text: &str, is_script: bool) -> String {
-    // Most arguments are one short word, and compiling the patterns would add to the start of every run.
-    if text.len() < 20 && !text.contains([' ', '=', ':']) {
-        return text.to_owned();
-    }
-    let text = replace(&ISSUED, text, |_| true);
-    let text = replace(&NAMED, &text, |value| !is_harmless(value));
-    // In a prompt, "a --password option" is only words.
-    let is_prose = |value: &str| {
-        !is_script
-            && value
-                .trim_end_matches(['.', ','])
-                .chars()
-                .all(char::is_alphabetic)
-    };
-    let text = replace(&AFTER_FLAG, &text, |value| {
-        !is_harmless(value) && !is_prose(value) && !value.starts_with('-')
-    });
-    replace(&LONG_WORD, &text, |word| {
-        is_random(word) && !is_harmless(word)
-    })
-}
-
-fn replace(pattern: &Option<Regex>, text: &str, is_secret: impl Fn(&str) -> bool) -> String {
-    let Some(pattern) = pattern else {
-        return text.to_owned();
-    };
-    let mask = |found: &Captures| {
-        if let Some(whole) = found.get(0)
-            && let Some(value) = found.iter().flatten().last()
-            && is_secret(value.as_str())
-        {
-            let before = &text[whole.start()..value.start()];
-            let after = &text[value.end()..whole.end()];
-            return format!("{before}{MASK}{after}");
+    secrets.sort_unstable_by_key(|place| place.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for place in secrets {
+        match merged.last_mut() {
+            Some(last) if place.start <= last.end => last.end = last.end.max(place.end),
+            _ => merged.push(place),
         }
-        found[0].to_owned()
-    };
-    pattern.replace_all(text, mask).into_owned()
+    }
+    let mut masked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for place in merged {
+        masked.push_str(text.get(copied..place.start).unwrap_or_default());
+        let secret = text.get(place.clone()).unwrap_or_default();
+        masked.push_str(MASK);
+        for _ in secret.matches('\n') {
+            masked.push('\n');
+            masked.push_str(MASK);
+        }
+        copied = place.end;
+    }
+    masked.push_str(text.get(copied..).unwrap_or_default());
+    if masked == text {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(masked)
 }
 
-/// A variable's name, or the name of a file that is there, only says where a secret is. A switch has none.
+/// For each match, the place of the last group that takes part in it.
+fn last_groups(pattern: &Pattern, text: &str) -> Vec<Range<usize>> {
+    let matches = pattern.iter().flat_map(|regex| regex.captures_iter(text));
+    matches
+        .filter_map(|found| Some(found.iter().flatten().last()?.range()))
+        .collect()
+}
+
+/// A variable, a placeholder or a file's name only says where a secret is. A switch or a digest is none.
 fn is_harmless(value: &str) -> bool {
+    const PLAIN_WORDS: &str = "true false none null nil undefined yes no on off 0 1 read write enabled disabled \
+        pass password secret token";
     let value = value.trim_matches(['"', '\'']);
     let is_variable = |name: &str| {
         name.starts_with(['{', '(']) || name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
     };
-    ["", "true", "false", "none", "yes", "no", "0", "1"].contains(&value)
-        || value.strip_prefix('$').is_some_and(is_variable)
-        || Path::new(value).exists()
-}
-
-/// Names and paths keep to one kind of character for a syllable at least. A digest has only one case.
-fn is_random(word: &str) -> bool {
-    #[derive(PartialEq)]
-    enum Class {
-        Lower,
-        Upper,
-        Digit,
-    }
-    let class_of = |byte: u8| match byte {
-        b'a'..=b'z' => Some(Class::Lower),
-        b'A'..=b'Z' => Some(Class::Upper),
-        b'0'..=b'9' => Some(Class::Digit),
-        _ => None,
-    };
-    let classes = Vec::from_iter(word.bytes().filter_map(class_of));
-    let has_each_class = [Class::Lower, Class::Upper, Class::Digit]
+    let is_placeholder = [("{", "}"), ("<", ">"), ("#{", "}")]
         .iter()
-        .all(|class| classes.contains(class));
-    let has_inner_dot = word.trim_end_matches('.').contains('.');
-    let changes = classes.windows(2).filter(|pair| pair[0] != pair[1]).count();
-    has_each_class && !has_inner_dot && changes * 5 >= classes.len() * 2
+        .any(|(open, close)| value.starts_with(open) && value.ends_with(close));
+    PLAIN_WORDS
+        .split(' ')
+        .any(|word| word.eq_ignore_ascii_case(value))
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || (is_placeholder && !value.contains(['"', ':']) && value.len() < 40)
+        || value.chars().all(|c| "*.…-_=|>".contains(c))
+        || value.ends_with("...")
+        || value.starts_with("%s")
+        || value.starts_with(MASK)
+        || value.starts_with("sha256:")
+        || is_path(value)
 }
 
-#[cfg(test)]
-mod tests;
+/// A bare word is taken for a secret even if a folder happens to have that name.
+fn is_path(value: &str) -> bool {
+    value.contains(['/', '.']) && Path::new(value).exists()
+}

@@ -8,7 +8,7 @@ use super::{CoverageView, percent};
 use crate::{
     os::{message, message::printable},
     query::coverage::{Counts, FileCoverage, SourceText},
-    view::{html, terminal},
+    view::html,
 };
 
 const STYLE: &str = include_str!("page.css");
@@ -40,7 +40,7 @@ pub fn render(view: &CoverageView) -> String {
             @for note in view.notes() { p { (html::foreign(&note)) } }
             p.notice {
                 strong { "This page holds source code." }
-                " What looks like a secret is masked, by a guess. Ignored files and those outside the folder have no source here."
+                " What looks like a secret is masked, by a guess. Credential files, ignored files and those outside the folder have no source here."
             }
         }
         main hidden data-folder=(printable(&view.root.to_string_lossy())) {
@@ -85,7 +85,9 @@ fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
             .collect();
         match &detail.source {
             SourceText::Masked(text) => {
-                listed.source = Some(Vec::from_iter(terminal::lines(text)).join("\n"))
+                let line =
+                    |line: &str| Vec::from_iter(line.split('\t').map(message::visible)).join("\t");
+                listed.source = Some(Vec::from_iter(text.lines().map(line)).join("\n"))
             }
             SourceText::LeftOut(reason) => listed.left_out = Some(reason.words()),
         }

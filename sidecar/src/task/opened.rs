@@ -1,0 +1,106 @@
+//! Hashes the unsupplied files that a worker with no transcript opened. Nothing else says what its outputs rest on.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
+};
+
+use anyhow::Result;
+use sidelight_profile::{
+    StoredPath,
+    event::{Event, KERNEL, Line, Open, TOOLS},
+    folder::TaskFolder,
+    record::{Handoff, OpenedFile, Return},
+};
+
+use super::outputs::{MAX_BYTES, MAX_FILES};
+use crate::{
+    os::{files, parallel},
+    seal::hash,
+};
+
+/// `returned` has the run's outputs already.
+pub fn record(folder: &TaskFolder, handoffs: &[Handoff], returned: &mut Return) -> Result<()> {
+    let tools = folder
+        .stream(returned.run, TOOLS, 0)
+        .map(|stream| stream.lines)
+        .unwrap_or_default();
+    if returned.outputs.is_empty() || tools.iter().any(|line| line.event == Event::WatchTools) {
+        return Ok(());
+    }
+    let kernel = folder.stream(returned.run, KERNEL, 0)?.lines;
+    let mut paths = opened_for_reading(&kernel);
+    for file in handoffs.iter().flat_map(Handoff::files) {
+        paths.remove(&file.path);
+    }
+    for output in &returned.outputs {
+        paths.remove(&output.path);
+    }
+    let started = handoffs.first().map(|handoff| handoff.envelope.recorded_at);
+    let are_writes_known = kernel
+        .iter()
+        .any(|line| matches!(&line.event, Event::FileOpen(open) if open.pid.is_some()));
+    let mut chosen = Vec::new();
+    let mut bytes = 0;
+    for path in paths {
+        let Ok(file) = path.symlink_metadata() else {
+            continue;
+        };
+        // Without root, only its time tells a file that the worker wrote.
+        if !are_writes_known && jiff::Timestamp::try_from(files::changed_at(&file)).ok() >= started
+        {
+            continue;
+        }
+        if chosen.len() == MAX_FILES || bytes + file.len() > MAX_BYTES {
+            returned.opened_limited = true;
+        } else {
+            bytes += file.len();
+            chosen.push(path);
+        }
+    }
+    let hashed = parallel::map(&chosen, |path, (): &mut ()| {
+        Some(OpenedFile::new((*path).clone(), hash::digest(path)?))
+    });
+    returned.opened = hashed.into_iter().flatten().collect();
+    Ok(())
+}
+
+/// The files that were opened by another program than git, and that the worker did not make or write.
+pub fn opened_for_reading(kernel: &[Line]) -> BTreeSet<&StoredPath> {
+    let mut by_process: HashMap<Option<u32>, Vec<&Open>> = HashMap::new();
+    let mut own = HashSet::new();
+    for line in kernel {
+        match &line.event {
+            Event::FileOpen(open) if open.made => {
+                own.insert(&open.path);
+            }
+            Event::FileOpen(open) => by_process.entry(open.pid).or_default().push(open),
+            Event::FileWrite(write) if write.how != "writable" => {
+                own.insert(&write.path);
+            }
+            _ => {}
+        }
+    }
+    let mut paths = BTreeSet::new();
+    for opens in by_process.values().filter(|opens| !starts_as_git(opens)) {
+        let others = opens
+            .iter()
+            .filter(|open| open.program.as_deref() != Some("git"));
+        paths.extend(others.map(|open| &open.path));
+    }
+    paths.retain(|path| !own.contains(path) && !path.iter().any(|part| part == ".git"));
+    paths
+}
+
+/// A short process is gone before its program can be named. Git finds its repository by these two files, in this order.
+fn starts_as_git(opens: &[&Open]) -> bool {
+    let [first, second, ..] = opens else {
+        return false;
+    };
+    first.pid.is_some()
+        && opens
+            .iter()
+            .all(|open| open.program.as_deref().is_none_or(|name| name == "git"))
+        && first.path.ends_with(Path::new(".git/HEAD"))
+        && second.path.ends_with(Path::new(".git/config"))
+}
