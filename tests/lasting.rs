@@ -194,7 +194,7 @@ fn a_large_payload_is_handled_or_refused_in_words_under_a_memory_cap() {
 }
 
 #[test]
-fn a_session_that_the_first_release_began_goes_on_recording() {
+fn a_session_that_another_version_began_gets_a_gap_and_goes_on_recording() {
     let mut host = Host::new();
     let frozen = repository().join("tests/frozen/sidelight-1/session");
     let copied = std::process::Command::new("tar")
@@ -217,9 +217,17 @@ fn a_session_that_the_first_release_began_goes_on_recording() {
         "sidelight validate {task}; sidelight validate {task}.1; sidelight inspect {task} --check"
     ));
     let seen = host.lab.inspect(&task);
-    assert_eq!(seen.json["runs"].as_array().unwrap().len(), 2);
     assert_eq!(seen.shown("B"), &json!([[1, 5]]));
-    assert!(host.lab.inspect(&format!("{task}.1")).json["runs"][0]["return"].is_object());
+    for task in [task.clone(), format!("{task}.1")] {
+        let first_run = &host.lab.inspect(&task).json["runs"][0];
+        assert!(first_run["return"].is_object());
+        assert!(
+            first_run["telemetry"][1]["reasons"]
+                .as_array()
+                .unwrap()
+                .contains(&json!("upgraded"))
+        );
+    }
 }
 
 #[test]

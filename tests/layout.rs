@@ -116,7 +116,12 @@ fn every_way_to_name_a_module_is_seen() {
 #[test]
 fn no_decision_hides_in_a_combinator_and_no_result_is_thrown_away() {
     let hidden = Regex::new(r"\.filter\(\|_\||match \(\) \{|let _ =|\| _ =").unwrap();
-    for folder in ["sidecar/src", "profile/src"] {
+    for folder in [
+        "sidecar/src",
+        "sidecar/lines/src",
+        "sidecar/transcript/src",
+        "profile/src",
+    ] {
         for file in rust_files(&repository().join(folder)) {
             let text = fs::read_to_string(&file).unwrap();
             assert_eq!(

@@ -95,7 +95,7 @@ fn a_large_input_that_is_swapped_for_the_workers_first_open_is_found_out() {
         "--input large",
         "pause; echo mine >>large",
         // The observer answers once it has caught up.
-        "mv ../other large; ! sidelight hash-verify t",
+        "mv ../other large; not sidelight hash-verify --task t large",
     );
     assert_eq!(checks_at_open(&seen, "large"), ["mismatch"]);
 }

@@ -2,14 +2,11 @@
 //! line ruled out. The input is two files, a call and its output, with a NUL byte between each and the next.
 #![no_main]
 
-#[allow(dead_code, unused_imports)]
-#[path = "../../sidecar/src/evidence/mod.rs"]
-mod evidence;
-#[path = "../../sidecar/src/evidence/tests/memory.rs"]
+#[path = "../../sidecar/lines/src/tests/memory.rs"]
 mod memory;
 
-use evidence::{FileText, Received};
 use memory::receive;
+use sidelight_lines::*;
 use sidelight_profile::LineSet;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -251,6 +251,13 @@ pub struct Search {
     /// The last handoff whose withheld files were searched for. One of them that gets no `exposure` left no trace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withheld_through: Option<u32>,
+    /// True when a file that has no entry left no trace, if the agent's calls named it or it was supplied to a task
+    /// above or below this one.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub lists_traces: bool,
+    /// The code of a reason for which any file may have come, whether or not it has an entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
     /// True when the run was still going. A recorder stores no such search.
     #[serde(default, skip_serializing_if = "is_false")]
     pub so_far: bool,
@@ -295,6 +302,9 @@ pub struct MatchedLines {
     /// True when a call that has the file's name returned text which could be another version.
     #[serde(default, skip_serializing_if = "is_false")]
     pub other_version_possible: bool,
+    /// True when the file is nothing to this task, but some of its lines are undecided. That bears on a sum over several tasks.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub only_for_sums: bool,
 }
 
 /// A way in for one file's content.

@@ -2,7 +2,6 @@
 
 mod cli;
 mod control;
-mod evidence;
 mod exchange;
 mod hosts;
 mod ledger;
@@ -10,7 +9,9 @@ mod mcp;
 mod observer;
 mod os;
 mod query;
+mod recorder;
 mod seal;
+mod search;
 mod store;
 mod sys;
 mod task;

@@ -111,6 +111,9 @@ impl<'a> StreamIndex<'a> {
         };
         index.source = &stream.source;
         index.attribution = stream.attribution;
+        if stream.source != KERNEL {
+            index.searches = Searches::read(stream);
+        }
         // A table that grows hashes every path again.
         index.files.reserve(stream.lines.len());
         let mut started = false;
@@ -203,6 +206,11 @@ impl<'a> StreamIndex<'a> {
             Event::NamedInParent(place) => {
                 self.named_in_parent.insert(&place.path);
             }
+            Event::PathRoute(at)
+                if at
+                    .matched
+                    .as_ref()
+                    .is_some_and(|matched| matched.only_for_sums) => {}
             Event::PathRoute(at) => {
                 let seen = self.files.entry(&at.path).or_default();
                 seen.routes.push(&at.route.route);
@@ -210,15 +218,11 @@ impl<'a> StreamIndex<'a> {
                     seen.has_shown_lines = true;
                     seen.first_open.get_or_insert((handoff, line.at));
                 }
-                self.searches.add_result(at);
             }
             Event::Route(any) => {
                 self.route = self.route.or(Some(&any.route));
                 if self.route_of_kind(&any.route).is_none() {
                     self.routes.push(any);
-                }
-                if let Some(search) = &any.search {
-                    self.searches.start(search);
                 }
             }
             Event::Unknown => self.mark_broken("unknown_event"),

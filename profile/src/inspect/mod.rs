@@ -2,6 +2,7 @@
 
 mod byte_ranges;
 mod claims;
+mod conversation;
 mod coverage;
 mod findings;
 mod lines;
@@ -10,6 +11,7 @@ mod output;
 mod reports;
 mod searches;
 mod share;
+mod sum;
 mod supply;
 #[cfg(test)]
 mod tests;
@@ -19,6 +21,7 @@ use std::path::Path;
 
 pub use byte_ranges::merge as merge_ranges;
 use claims::CheckedClaim;
+pub use conversation::{Conversation, conversations};
 use coverage::StreamIndex;
 pub use findings::FindingKind;
 use foldhash::HashMap;
@@ -27,7 +30,8 @@ pub use output::{
     Supplied, Telemetry, WithheldRow,
 };
 use reports::Claims;
-pub use share::{KnownLines, Share, ShareOf};
+pub use share::{Share, ShareOf};
+pub use sum::KnownLines;
 use supply::Supplies;
 
 use crate::{
@@ -88,6 +92,7 @@ pub fn inspect(records: &Records) -> Inspection {
         outputs,
         findings: findings::all(&index, &checked, of_withheld),
         children: records.children.clone(),
+        conversations: conversations(records),
     }
 }
 
@@ -223,6 +228,14 @@ impl<'a> Run<'a> {
         self.others.iter().find(|other| other.source == TOOLS)
     }
 
+    /// Whether it is a subagent's for which no hook fired, as when the host refused its dispatch.
+    fn never_started(&self) -> bool {
+        let is_silent = |tools: &StreamIndex| {
+            !tools.is_available() && tools.first_gap() == Some("hooks_silent")
+        };
+        self.launch.is_none() && self.tools().is_some_and(is_silent)
+    }
+
     fn continued_task(&self) -> Option<TaskId> {
         self.tools()?
             .route_of_kind(Route::EARLIER_TURNS)?
@@ -235,7 +248,7 @@ impl<'a> Run<'a> {
         self.kernel.first_gap() == Some(Gap::IMPORTED) && self.tools().is_some()
     }
 
-    /// Whether the kernel's opens can be laid at this worker's door. A subagent shares its host's process.
+    /// Whether the opens that the kernel saw are this worker's own. A subagent shares its host's process.
     fn answers_for_opens(&self) -> bool {
         self.kernel.attributed() && (self.launch.is_some() || !self.kernel.is_shared())
     }

@@ -34,6 +34,9 @@ pub struct Inspection {
     pub continues: Option<TaskId>,
     /// Its working folder.
     pub working_folder: StoredPath,
+    /// What its searches found, from which a share of lines is made.
+    #[serde(skip)]
+    pub conversations: Vec<super::conversation::Conversation>,
     /// Its handoffs.
     pub handoffs: Vec<HandoffRow>,
     /// Its runs.

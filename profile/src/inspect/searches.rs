@@ -1,4 +1,4 @@
-//! The searches in one `tools` stream, and what each found of each file.
+//! Reads the searches in one `tools` stream, and what each found of each file.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use crate::{
     Digest, TaskId,
-    event::{MatchedLines, PathRoute, Route, Search},
+    event::{Event, MatchedLines, PathRoute, Route, Search},
+    folder::Stream,
 };
 
 #[derive(Default)]
@@ -36,11 +37,35 @@ impl<'a> SearchedFile<'a> {
 }
 
 impl<'a> Searches<'a> {
-    pub fn start(&mut self, search: &'a Search) {
-        self.all.push(search);
+    pub fn read(stream: &'a Stream) -> Self {
+        let mut searches = Self::default();
+        for line in &stream.lines {
+            match &line.event {
+                Event::Route(route) => searches.all.extend(route.search.as_deref()),
+                Event::PathRoute(entry) => searches.add_result(entry),
+                _ => {}
+            }
+        }
+        searches
     }
 
-    pub fn add_result(&mut self, entry: &'a PathRoute) {
+    /// For each conversation in turn, its last search and the places of all its searches.
+    pub fn conversations(&self) -> impl Iterator<Item = (&'a Search, std::ops::Range<usize>)> {
+        let mut end = 0;
+        self.all
+            .chunk_by(|a, b| a.source == b.source)
+            .map(move |own| {
+                end += own.len();
+                (own[own.len() - 1], end - own.len()..end)
+            })
+    }
+
+    /// The files that have entries.
+    pub fn paths(&self) -> impl Iterator<Item = &'a Path> {
+        self.results.keys().copied()
+    }
+
+    fn add_result(&mut self, entry: &'a PathRoute) {
         if let Some(exposure) = &entry.exposure {
             self.exposures
                 .entry(&entry.path)

@@ -5,15 +5,19 @@ use std::{
     path::Path,
 };
 
-use super::{FileRow, Inspection, Observed, Supplied};
-use crate::{Digest, LineSet, event::TOOLS, vocabulary::Role};
+use super::{
+    conversation::Conversation,
+    output::{FileRow, Inspection, Observed},
+    sum::KnownLines,
+};
+use crate::{LineSet, vocabulary::Role};
 
 /// Which lines a share is of.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ShareOf {
     /// Those that the task had to be shown.
     Demanded,
-    /// Those of its inputs, when none were demanded.
+    /// Those of its inputs and its descendants', when none were demanded.
     Supplied,
     /// Those of the files of which any line was shown, when it has no inputs either.
     Touched,
@@ -33,18 +37,6 @@ pub struct Share {
     pub undecided: u64,
 }
 
-/// What is known of one version of a file, for one agent or several.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct KnownLines {
-    /// The lines that some agent was shown.
-    pub shown: LineSet,
-    /// The lines that none was shown.
-    pub not_shown: LineSet,
-    /// The rest.
-    pub undecided: LineSet,
-}
-
 impl KnownLines {
     /// Gives `None` for an entry that is no search of the agent's text.
     pub fn of(seen: &Observed) -> Option<Self> {
@@ -52,6 +44,7 @@ impl KnownLines {
             shown: seen.shown.as_ref()?.into(),
             not_shown: seen.not_shown.as_ref()?.into(),
             undecided: (&seen.undecided).into(),
+            ..Self::default()
         })
     }
 
@@ -65,25 +58,9 @@ impl KnownLines {
             .filter(|seen| seen.digest == last.digest)
             .filter_map(Self::of)
         {
-            sum.add(&lines);
+            sum.add(&lines.shown, &lines.not_shown);
         }
         Some((sum, last))
-    }
-
-    fn count(&self) -> u64 {
-        let decided = self.shown.count().saturating_add(self.not_shown.count());
-        decided.saturating_add(self.undecided.count())
-    }
-
-    fn add(&mut self, other: &Self) {
-        let all = self
-            .not_shown
-            .union(&self.undecided)
-            .union(&other.not_shown)
-            .union(&other.undecided);
-        self.shown = self.shown.union(&other.shown);
-        self.not_shown = self.not_shown.intersection(&other.not_shown);
-        self.undecided = all.without(&self.shown).without(&self.not_shown);
     }
 }
 
@@ -94,59 +71,92 @@ impl Share {
         if !head.must_read.is_empty() {
             let mut share = Self::empty(ShareOf::Demanded);
             for result in &head.must_read {
-                share.add(&KnownLines {
-                    shown: result.shown.clone(),
-                    not_shown: result.not_shown.clone(),
-                    undecided: result.undecided.clone(),
-                });
+                share.add(&result.shown, &result.not_shown, &result.undecided);
             }
             return Some(share);
         }
-        let known = lines_by_version(tasks);
-        if known.is_empty() {
+        let unknown = Conversation::default();
+        let all = tasks.iter().flat_map(|task| &task.conversations);
+        let mut conversations =
+            Vec::from_iter(all.filter(|conversation| !conversation.may_be_script));
+        let mut versions = conversations
+            .iter()
+            .flat_map(|conversation| conversation.files.values().flatten());
+        if !versions.any(|version| version.digest.is_some()) {
             return None;
         }
-        if head.files.iter().any(|file| last_input(file).is_some()) {
-            return Some(Self::of_supplied(head, &known));
+        let ids = HashSet::<_>::from_iter(tasks.iter().map(|task| &task.task));
+        if !tasks
+            .iter()
+            .flat_map(|task| &task.children)
+            .all(|child| ids.contains(child))
+        {
+            conversations.push(&unknown);
         }
-        Some(Self::of_touched(head, &known))
+        Some(
+            Self::of_supplied(tasks, &conversations)
+                .unwrap_or_else(|| Self::of_touched(head, &conversations)),
+        )
     }
 
-    fn of_supplied(head: &Inspection, known: &LinesByVersion) -> Self {
+    /// Gives `None` if none of the tasks has an input.
+    fn of_supplied(tasks: &[&Inspection], conversations: &[&Conversation]) -> Option<Self> {
+        let mut inputs = HashMap::new();
+        for file in tasks.iter().flat_map(|task| &task.files) {
+            if let Some(supplied) = file
+                .supplied
+                .iter()
+                .rfind(|supplied| supplied.role == Role::Input)
+            {
+                inputs.entry(&*file.path).or_insert(supplied);
+            }
+        }
+        if inputs.is_empty() {
+            return None;
+        }
         let mut share = Self::empty(ShareOf::Supplied);
-        for file in &head.files {
-            let Some(supplied) = last_input(file) else {
-                continue;
-            };
-            match known.get(&(&*file.path, supplied.digest)) {
-                Some(lines) => share.add(lines),
-                None if has_no_lines(file) => {}
+        for (path, supplied) in inputs {
+            match KnownLines::sum(conversations, path, supplied.digest, None) {
+                Some(lines) => share.add(&lines.shown, &lines.not_shown, &lines.undecided),
+                None if conversations
+                    .iter()
+                    .any(|conversation| conversation.knows_as_binary(path)) => {}
                 None => share.undecided = share.undecided.saturating_add(supplied.lines),
             }
         }
-        share
+        Some(share)
     }
 
-    fn of_touched(head: &Inspection, known: &LinesByVersion) -> Self {
-        let instructions: HashSet<&Path> = head
-            .files
+    fn of_touched(head: &Inspection, conversations: &[&Conversation]) -> Self {
+        let supplied = head.files.iter().filter(|file| !file.supplied.is_empty());
+        let instructions = HashSet::<&Path>::from_iter(supplied.map(|file| &*file.path));
+        let mut touched: HashMap<&Path, HashSet<_>> = HashMap::new();
+        for (path, versions) in conversations
             .iter()
-            .filter(|file| !file.supplied.is_empty())
-            .map(|file| &*file.path)
-            .collect();
-        // Of a file with several versions, the one of which most was shown counts.
-        let mut best: HashMap<&Path, &KnownLines> = HashMap::new();
-        for ((path, _), lines) in known {
-            if !lines.shown.is_empty() && !instructions.contains(path) {
-                let kept = best.entry(path).or_insert(lines);
-                *kept = std::cmp::max_by_key(*kept, lines, |lines| {
-                    (lines.shown.count(), lines.count())
-                });
+            .flat_map(|conversation| &conversation.files)
+        {
+            for version in versions.iter().filter(|version| !version.shown.is_empty()) {
+                touched.entry(path).or_default().extend(version.digest);
             }
         }
         let mut share = Self::empty(ShareOf::Touched);
-        for lines in best.into_values() {
-            share.add(lines);
+        for (path, digests) in touched
+            .into_iter()
+            .filter(|(path, _)| !instructions.contains(path))
+        {
+            // Of a file with several versions, the one of which most was shown counts.
+            let versions = digests
+                .into_iter()
+                .filter_map(|digest| KnownLines::sum(conversations, path, digest, None));
+            if let Some(lines) = versions.max_by_key(|lines| {
+                (
+                    lines.shown.count(),
+                    lines.all().count(),
+                    lines.not_shown.count(),
+                )
+            }) {
+                share.add(&lines.shown, &lines.not_shown, &lines.undecided);
+            }
         }
         share
     }
@@ -160,41 +170,9 @@ impl Share {
         }
     }
 
-    fn add(&mut self, lines: &KnownLines) {
-        self.shown = self.shown.saturating_add(lines.shown.count());
-        self.not_shown = self.not_shown.saturating_add(lines.not_shown.count());
-        self.undecided = self.undecided.saturating_add(lines.undecided.count());
+    fn add(&mut self, shown: &LineSet, not_shown: &LineSet, undecided: &LineSet) {
+        self.shown = self.shown.saturating_add(shown.count());
+        self.not_shown = self.not_shown.saturating_add(not_shown.count());
+        self.undecided = self.undecided.saturating_add(undecided.count());
     }
-}
-
-type LinesByVersion<'a> = HashMap<(&'a Path, Digest), KnownLines>;
-
-fn last_input(file: &FileRow) -> Option<&Supplied> {
-    file.supplied
-        .iter()
-        .rfind(|supplied| supplied.role == Role::Input)
-}
-
-fn has_no_lines(file: &FileRow) -> bool {
-    file.observed.iter().any(|seen| {
-        seen.source == TOOLS && matches!(seen.reason.as_deref(), Some("no_lines" | "media"))
-    })
-}
-
-/// A task has an entry for a file that was named to it or of which it was shown a line, so its silence adds nothing.
-fn lines_by_version<'a>(tasks: &[&'a Inspection]) -> LinesByVersion<'a> {
-    let mut known: HashMap<_, KnownLines> = HashMap::new();
-    for file in tasks.iter().flat_map(|task| &task.files) {
-        for seen in &file.observed {
-            if let Some(lines) = KnownLines::of(seen)
-                && let Some(digest) = seen.digest
-            {
-                known
-                    .entry((&*file.path, digest))
-                    .and_modify(|sum| sum.add(&lines))
-                    .or_insert(lines);
-            }
-        }
-    }
-    known
 }

@@ -204,7 +204,11 @@ fn judge_run(run: &Run, path: &Path, file: &WithheldFile) -> Verdict {
             shown.own_lines
         ));
     }
-    if let Some(doubt) = exposures.last().and_then(|exposure| exposure.doubt.clone()) {
+    let doubt = exposures.last().and_then(|exposure| exposure.doubt.clone());
+    // Only the kernel can clear a file that has no text to compare.
+    let is_cleared =
+        doubt.as_deref() == Some(Exposure::NO_TEXT) && matches!(by_opens, Verdict::Unseen);
+    if !is_cleared && let Some(doubt) = doubt {
         if doubt == Exposure::NO_LINES && matches!(by_opens, Verdict::Opened) {
             return by_opens;
         }
@@ -219,8 +223,8 @@ fn judge_run(run: &Run, path: &Path, file: &WithheldFile) -> Verdict {
     };
     match (tools.first_gap(), by_opens) {
         (None, _) if tools.searches.looked_for_withheld(handoff.number) => Verdict::Unseen,
-        // Text that was recorded in part, or not searched for this file, may have come with no open.
-        (gap, Verdict::Unseen) if tools.is_available() => {
+        // Text that was not all recorded, or not searched for this file, may have come with no open.
+        (gap, Verdict::Unseen) if !run.never_started() => {
             Verdict::Unknown(gap.unwrap_or("unsearched").into())
         }
         (_, by_opens) => by_opens,

@@ -59,4 +59,6 @@ pub struct Exposure {
 impl Exposure {
     /// The doubt about a file that has no lines to search for, and that a call may have returned.
     pub const NO_LINES: &str = "no_lines";
+    /// The doubt about a file that has no text to compare, and that no call named. Any program may have printed it.
+    pub const NO_TEXT: &'static str = "no_text";
 }

@@ -11,14 +11,13 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use sidelight_profile::folder::TaskFolder;
+use sidelight_transcript::split_source;
 
 use super::{exit, lookup::StoreFlag, percent::Percent};
-use crate::os::output_file::Readers;
 use crate::{
     cli::age::Cutoff,
     control::outer_runs::OuterRuns,
-    hosts::transcript::split_source,
-    os::{message, message::plural, paths, paths::real_path},
+    os::{message, message::plural, output_file::Readers, paths, paths::real_path},
     query::{
         coverage::{BINARY, CoverageRequest},
         diff::Diff,

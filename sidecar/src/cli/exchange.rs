@@ -11,17 +11,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use super::lookup::StoreFlag;
-use crate::os::output_file::Readers;
 use crate::{
     exchange::{
         bundle, import,
         import::{ImportSource, Sameness},
         in_toto, openprose, otlp, otlp_endpoint,
     },
-    hosts,
-    hosts::import::Imported,
-    os::{message, message::plural, paths},
+    os::{message, message::plural, output_file::Readers, paths},
     query::family::Family,
+    recorder,
+    recorder::import::Imported,
     store::Store,
     view::terminal,
 };
@@ -111,7 +110,7 @@ pub fn import(path: &Path, store: &Store) -> Result<ExitCode> {
     let mut unchained = 0;
     let admitted = match import::recognise(path, &here).map_err(refusal)? {
         ImportSource::Transcript(transcripts) => {
-            let imported = hosts::import::import(&transcripts, &here, store);
+            let imported = recorder::import::import(&transcripts, &here, store);
             return tell_of_transcript(
                 &imported.with_context(|| format!("cannot import {}", path.display()))?,
             );

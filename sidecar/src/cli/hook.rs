@@ -2,22 +2,25 @@
 
 use std::{ffi::OsString, io, process::ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use strum::VariantNames;
+
+use sidelight_profile::event::Gap;
 
 use super::lookup::StoreFlag;
 use crate::{
     hosts::{
         adapter::{Adapter, Dialect, scripts},
         hook,
-        recorder::Recorder,
+        hook::Answer,
     },
     os::{log::LogFailure, message},
+    recorder::Recorder,
     view::terminal,
 };
 
@@ -59,13 +62,14 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
         }
         (.., Some(name)) => {
             let adapter = Adapter::choose(Some(name), &[], &[])?;
-            if adapter.hooks.dialect.is_none() && adapter.is_gemini() {
-                return answer_gemini(&payload.unwrap_or_default());
-            }
             let dialect = adapter
                 .hooks
                 .dialect
                 .with_context(|| format!("{} has no hooks", adapter.name))?;
+            if !dialect.records() {
+                let call = hook::parse(dialect, &payload).map_err(|gap| anyhow!(gap.detail))?;
+                return print(dialect, payload, &Recorder::hear_stop(&call)?);
+            }
             if Recorder::is_attached_by_run(dialect) {
                 tracing::debug!("this lasting hook is passed over, as `run` has attached its own");
                 return Ok(());
@@ -88,19 +92,12 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
         _ => bail!("give --adapter, or --dialect and --task"),
     };
     let answer = recorder.hear(hook::parse(dialect, &payload))?;
-    if let Some(answer) = hook::answer(dialect, &payload.unwrap_or_default(), &answer) {
-        terminal::print_line(answer)?;
-    }
-    Ok(())
+    print(dialect, payload, &answer)
 }
 
-/// Its hook `AfterAgent` records nothing, and only sends the agent back.
-fn answer_gemini(payload: &Value) -> Result<()> {
-    let transcript = payload["transcript_path"]
-        .as_str()
-        .context("the payload has no `transcript_path`")?;
-    if let Some(reason) = Recorder::send_gemini_back(transcript.as_ref())? {
-        terminal::print_line(json!({"decision": "deny", "reason": reason}))?;
+fn print(dialect: Dialect, payload: Result<Value, Gap>, answer: &Answer) -> Result<()> {
+    if let Some(answer) = hook::answer(dialect, &payload.unwrap_or_default(), answer) {
+        terminal::print_line(answer)?;
     }
     Ok(())
 }

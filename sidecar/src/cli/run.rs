@@ -211,7 +211,8 @@ fn finish(result: Result<ExitStatus>) -> ExitCode {
 #[cfg(fanotify)]
 pub fn shared_watcher(socket: &std::path::Path) -> ExitCode {
     crate::os::log::start();
-    match crate::observer::kernel::shared::serve(socket.to_owned(), crate::query::errand::serve) {
+    match crate::observer::kernel::shared::serve(socket.to_owned(), crate::query::delegated::serve)
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             message::warn(

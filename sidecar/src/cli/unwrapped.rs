@@ -12,8 +12,8 @@ use super::{
     supply::{Permits, SupplyArgs},
 };
 use crate::{
-    hosts::{unwrapped, unwrapped::DeclaredHandoff},
     os::message,
+    recorder::{unwrapped, unwrapped::DeclaredHandoff},
     store::Store,
     task::outputs,
     view::terminal,

@@ -36,7 +36,10 @@ pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often a working observer says so.
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A run outlives an upgrade, so the serialized names here and in [`Reply`] must stay.
+/// A run outlives an upgrade. Raise this with any change to a message, or to the hooks' state.
+pub const VERSION: u32 = 2;
+
+/// Between two versions only the greeting and the exemption are used, so their serialized forms must stay.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Hello,
@@ -81,12 +84,25 @@ pub enum Reply {
 
 #[derive(Serialize, Deserialize)]
 pub struct Hello {
+    #[serde(default)]
+    pub version: u32,
     /// Whether the peer is one of the worker's processes.
     pub inside: bool,
     pub attribution: Option<Attribution>,
     /// The sockets of the runs that this one is nested in.
     #[serde(rename = "enclosing")]
     pub outer_runs: Vec<StoredPath>,
+}
+
+impl Hello {
+    pub fn is_of_this_version(&self) -> bool {
+        self.version == VERSION
+    }
+
+    /// Whether other processes must have it open files for them, as it cannot tell their opens from its worker's.
+    fn must_open_for_others(&self) -> bool {
+        self.is_of_this_version() && self.attribution == Some(Attribution::Anyone)
+    }
 }
 
 /// What the observer can see, as the first lines of its stream.

@@ -81,7 +81,8 @@ impl OuterRuns {
         if self.observers.len() != self.sockets.len() {
             return None;
         }
-        self.observers.first_mut().map(|(client, _)| client)
+        let (client, hello) = self.observers.first_mut()?;
+        hello.is_of_this_version().then_some(client)
     }
 
     /// Has an observer that cannot tell this process's opens from its worker's run an errand.
@@ -90,8 +91,7 @@ impl OuterRuns {
     pub fn delegate(&mut self, errand: &impl serde::Serialize) -> Option<serde_json::Value> {
         self.exempt_own_opens();
         let mut observers = self.observers.iter_mut();
-        let (blind, _) =
-            observers.find(|(_, hello)| hello.attribution == Some(Attribution::Anyone))?;
+        let (blind, _) = observers.find(|(_, hello)| hello.must_open_for_others())?;
         match blind.ask(&Request::Errand(serde_json::to_value(errand).ok()?)) {
             Ok(Reply::ErrandDone(result)) => Some(result),
             _ => None,
@@ -106,8 +106,7 @@ impl OuterRuns {
     ) -> Result<Supply> {
         self.exempt_own_opens();
         let mut observers = addressee.into_iter().chain(&mut self.observers);
-        let without_root =
-            observers.find(|(_, hello)| hello.attribution == Some(Attribution::Anyone));
+        let without_root = observers.find(|(_, hello)| hello.must_open_for_others());
         let seal = || Request::Seal(request.clone());
         let reply = match without_root {
             Some((observer, _)) => observer.ask(&seal()).ok(),
@@ -119,7 +118,6 @@ impl OuterRuns {
         };
         if let Some(Reply::Sealed(sealed)) = reply
             && sealed.is_as_seen_from_here(request)
-            && sealed.answers(request)
         {
             return Ok(sealed);
         }

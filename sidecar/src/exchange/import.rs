@@ -3,10 +3,10 @@
 use std::{fs::File, io, io::Read, path::Path};
 
 use anyhow::{Result, bail};
+use sidelight_lines::Transcripts;
 use sidelight_profile::{TaskId, folder::TaskFolder};
 
 use crate::{
-    hosts::{transcript, transcript::Transcripts},
     os::progress::Progress,
     seal::hash,
     store::{Store, drafts::Draft},
@@ -27,7 +27,7 @@ pub fn recognise(path: &Path, here: &Path) -> Result<ImportSource> {
         return Ok(ImportSource::OpenProseRun);
     }
     let is_standard_input = path == Path::new("-");
-    let (file_path, _) = transcript::split_source(path);
+    let (file_path, _) = sidelight_transcript::split_source(path);
     let mut source: Box<dyn Read> = if is_standard_input {
         Box::new(io::stdin().lock())
     } else {
@@ -35,7 +35,7 @@ pub fn recognise(path: &Path, here: &Path) -> Result<ImportSource> {
     };
     let mut start = Vec::new();
     source.by_ref().take(START_BYTES).read_to_end(&mut start)?;
-    let is_transcript = transcript::could_start_with(&start);
+    let is_transcript = sidelight_transcript::could_start_with(&start);
     let whole = io::Cursor::new(start).chain(source);
     if !is_transcript {
         return Ok(ImportSource::Bundle(Box::new(whole)));

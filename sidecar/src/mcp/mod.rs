@@ -22,7 +22,7 @@ use rmcp::{
 use serde_json::Value;
 use sidelight_profile::TaskId;
 
-use crate::{hosts::recorder::tickets::WORKER_TOOLS, os::message, store::Store, sys::threads};
+use crate::{os::message, recorder::tickets::WORKER_TOOLS, store::Store, sys::threads};
 
 #[derive(Clone)]
 pub struct Server {

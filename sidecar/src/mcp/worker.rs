@@ -11,8 +11,8 @@ use sidelight_profile::{
 
 use super::{Server, tool};
 use crate::{
-    hosts::recorder::{Recorder, tickets, tickets::WORKER_TOOLS},
     os::files,
+    recorder::{Recorder, tickets, tickets::WORKER_TOOLS},
     task::{arrival, arrival::Channel, report_paths, verify},
 };
 

@@ -271,6 +271,7 @@ impl Observer<'_> {
             .map(StoredPath::from)
             .collect();
         Reply::Hello(Hello {
+            version: crate::control::VERSION,
             inside,
             attribution: self.attribution(),
             outer_runs,

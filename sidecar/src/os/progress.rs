@@ -64,3 +64,13 @@ impl Progress {
         });
     }
 }
+
+impl sidelight_transcript::Progress for Progress {
+    fn expect(&self, bytes: u64) {
+        self.expect(bytes);
+    }
+
+    fn advance(&self, bytes: usize) {
+        self.advance(bytes);
+    }
+}

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
+use sidelight_lines::Transcripts;
+use sidelight_transcript::AgentId;
+
 use super::tasks::{TaskAgent, Tasks};
-use crate::{evidence::AgentId, hosts::transcript::Transcripts};
 
 const MAIN: &str = "main";
 const MAX_NAMES_IN_A_MESSAGE: usize = 12;
@@ -14,7 +16,7 @@ const MAX_NAMES_IN_A_MESSAGE: usize = 12;
 pub fn agent_names(transcripts: &Transcripts) -> HashMap<AgentId, String> {
     let mut uses: HashMap<String, usize> = HashMap::new();
     let mut names = HashMap::new();
-    for id in transcripts.agent_ids() {
+    for id in transcripts.roster.agent_ids() {
         let agent = transcripts.agent(id);
         let label = agent
             .labels
@@ -22,7 +24,7 @@ pub fn agent_names(transcripts: &Transcripts) -> HashMap<AgentId, String> {
             .or(agent.id.as_ref())
             .map_or("subagent", String::as_str);
         let mut name = if agent.parent.is_none() { MAIN } else { label }.to_owned();
-        if transcripts.sessions.len() > 1 {
+        if transcripts.roster.sessions.len() > 1 {
             name = format!("{}/{name}", agent.session + 1);
         }
         let count = uses.entry(name.clone()).or_default();
@@ -42,7 +44,7 @@ pub fn chosen_agents<'a>(
     tasks: &'a Tasks,
     asked: &[String],
 ) -> Result<(Vec<AgentId>, Vec<&'a TaskAgent>)> {
-    let mut of_transcripts = Vec::from_iter(transcripts.agent_ids());
+    let mut of_transcripts = Vec::from_iter(transcripts.roster.agent_ids());
     let mut of_tasks = Vec::from_iter(&tasks.agents);
     if asked.is_empty() {
         return Ok((of_transcripts, of_tasks));

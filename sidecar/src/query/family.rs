@@ -44,7 +44,7 @@ impl Family {
     /// The same, with the lines so far for a task that is still running.
     pub fn read_so_far(folder: &TaskFolder, store: Option<&Store>) -> Result<Self> {
         Self::gather(folder, |folder| {
-            Ok(inspect(&crate::hosts::recorder::read_with_lines_so_far(
+            Ok(inspect(&crate::recorder::read_with_lines_so_far(
                 store, folder,
             )?))
         })

@@ -2,8 +2,8 @@
 
 mod agents;
 pub mod coverage;
+pub mod delegated;
 pub mod diff;
-pub mod errand;
 pub mod family;
 pub mod file_history;
 mod index;

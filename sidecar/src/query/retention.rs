@@ -14,9 +14,9 @@ use sidelight_profile::{
 };
 
 use crate::{
-    hosts::recorder::leftovers,
     os,
     os::{files, log::LogFailure, message, parallel},
+    recorder::leftovers,
     store::{Store, drafts, live},
     task::{arrival, dispatch},
 };

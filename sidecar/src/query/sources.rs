@@ -6,19 +6,20 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use sidelight_lines::Transcripts;
 use sidelight_profile::folder::TaskFolder;
+use sidelight_transcript::{
+    discovery,
+    discovery::{FoundSession, HostFolder},
+};
 
 use super::{
     coverage,
     coverage::{Coverage, CoverageRequest},
-    errand, tasks,
+    delegated, tasks,
     tasks::{FoundTask, Tasks},
 };
 use crate::{
-    hosts::transcript::{
-        Transcripts,
-        discovery::{FoundSession, HostFolders},
-    },
     os::{message, paths, progress::Progress},
     store::Store,
 };
@@ -56,13 +57,11 @@ impl<'a> Sources<'a> {
     /// each. With no `since` it takes only the latest.
     pub fn add_found(&mut self, since: Option<SystemTime>) -> Result<Vec<String>> {
         let here = self.folder.clone();
-        let hosts = HostFolders::from_environment();
-        let warn = |place: &Path, error| {
-            message::warn(&format!("{} is not searched", place.display()), &error)
-        };
+        let hosts = HostFolder::all();
+        let warn = |error| message::warn("some sessions are not searched", &error);
         let levels = paths::levels_to_repository(&here).unwrap_or(0);
         for folder in here.ancestors().take(levels + 1) {
-            let sessions = hosts.sessions(folder, since, warn);
+            let sessions = discovery::sessions(&hosts, folder, since, warn);
             let tasks = self
                 .store
                 .map(|store| tasks::of_folder(store, folder, since))
@@ -78,13 +77,11 @@ impl<'a> Sources<'a> {
             };
             return self.add_of_folder(&tasks, &sessions, &whose, since.is_some());
         }
-        if !self.transcripts.sessions.is_empty() || !self.tasks.agents.is_empty() {
+        if !self.transcripts.roster.sessions.is_empty() || !self.tasks.agents.is_empty() {
             return Ok(Vec::new());
         }
-        let places = hosts
-            .all()
-            .map(|place| place.display().to_string())
-            .join(", ");
+        let places =
+            Vec::from_iter(hosts.iter().map(|host| host.path.display().to_string())).join(", ");
         let when = if since.is_some() { " in that time" } else { "" };
         bail!(
             "found no agent session of {}{when}. It looked in the store, and in {places}. Name a transcript that is elsewhere, or an imported task: `sidelight coverage FILE` or `sidelight coverage ID`",
@@ -118,7 +115,7 @@ impl<'a> Sources<'a> {
             if is_recorded || (!takes_all && !self.tasks.agents.is_empty()) {
                 continue;
             }
-            let (_, host) = session.form.code_and_name();
+            let host = session.form.name;
             taken.push(format!(
                 "{which} session of {whose}, from {host}: {}",
                 session.source.display()
@@ -132,6 +129,7 @@ impl<'a> Sources<'a> {
     pub fn transcript_files(&self) -> impl Iterator<Item = &Path> {
         let of_tasks = self.tasks.agents.iter().filter_map(|agent| agent.source());
         self.transcripts
+            .roster
             .sessions
             .iter()
             .map(|session| session.source.as_path())
@@ -141,16 +139,18 @@ impl<'a> Sources<'a> {
     /// Where the files are. A task knows its own folder, and a transcript may come from anywhere.
     pub fn root(&self) -> &Path {
         match &self.tasks.folder {
-            Some(folder) if self.transcripts.sessions.is_empty() && folder.is_dir() => folder,
+            Some(folder) if self.transcripts.roster.sessions.is_empty() && folder.is_dir() => {
+                folder
+            }
             _ => &self.folder,
         }
     }
 
     pub fn answer(self, request: &CoverageRequest) -> Result<Coverage> {
         drop(self.progress);
-        if self.transcripts.sessions.is_empty()
+        if self.transcripts.roster.sessions.is_empty()
             && let Some(store) = self.store
-            && let Some(coverage) = errand::ask_observer(store, &self.tasks, request)
+            && let Some(coverage) = delegated::ask_observer(store, &self.tasks, request)
         {
             return Ok(coverage);
         }

@@ -9,20 +9,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use sidelight_lines::Transcripts;
 use sidelight_profile::{
     Digest, TaskId,
     folder::{Records, TaskFolder},
+    inspect::{Conversation, conversations},
     vocabulary::Role,
 };
+use sidelight_transcript::{AgentId, discovery::FoundSession, split_source};
 
 use crate::{
-    evidence::{AgentId, Doubt, LineEvidence},
-    hosts::{
-        recorder, stored,
-        stored::Conversation,
-        transcript::{Transcripts, discovery::FoundSession, split_source},
-    },
     os::progress::Progress,
+    recorder,
     store::{Store, live, relations},
 };
 
@@ -84,11 +82,8 @@ impl Tasks {
             self.inputs
                 .extend(members.map(|file| file.path.to_path_buf()));
         }
-        let mut conversations = stored::conversations(records);
-        // A worker whose text was not recorded may have had any. One that only ran other tasks is taken for a script.
-        if conversations.is_empty() && records.children.is_empty() {
-            conversations.push(Conversation::default());
-        }
+        let mut conversations = conversations(records);
+        conversations.retain(|conversation| !conversation.may_be_script);
         self.agents
             .extend(conversations.into_iter().map(|conversation| TaskAgent {
                 task: records.task.envelope.task.clone(),
@@ -123,20 +118,16 @@ impl TaskAgent {
         touched.map(|(path, _)| path)
     }
 
-    pub fn stored_lines(&self, path: &Path, digest: Digest) -> Option<LineEvidence> {
-        let versions = self.conversation.files.get(path)?;
-        let mut lines = stored::from_stream(
-            versions
-                .iter()
-                .rfind(|version| version.digest == Some(digest))?,
-        );
-        if self.conversation.has_gap {
-            lines.add(&LineEvidence::in_doubt(
-                lines.all_lines(),
-                Doubt::Unsearched,
-            ));
-        }
-        Some(lines)
+    /// Whether its record says all that can be known of one version of a file. With `is_listed`, its silence does so.
+    pub fn has_record_of(&self, path: &Path, digest: Digest, is_listed: bool) -> bool {
+        let conversation = &self.conversation;
+        let lists_traces = conversation
+            .search
+            .as_ref()
+            .is_some_and(|search| search.lists_traces);
+        conversation.never_started
+            || conversation.version(path, digest).is_some()
+            || (is_listed && lists_traces && !conversation.files.contains_key(path))
     }
 
     /// Reads its transcript, if that is still there. Gives its agent, and the place of the first piece that came later.
@@ -152,12 +143,16 @@ impl TaskAgent {
             .read(&source, root, &Progress::of_bytes("reading transcripts"))
             .ok()?;
         let agent = match transcripts
+            .roster
             .sessions
             .iter()
             .position(|session| session.source == source)
         {
-            Some(place) => transcripts.find_agent(place, search.agent.as_deref())?,
+            Some(place) => transcripts
+                .roster
+                .find_agent(place, search.agent.as_deref())?,
             None => transcripts
+                .roster
                 .agent_ids()
                 .find(|id| transcripts.agent(*id).source.as_ref() == Some(&source))?,
         };

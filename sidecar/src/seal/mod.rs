@@ -15,7 +15,6 @@ pub mod withheld;
 mod withheld_quotes;
 
 use std::{
-    fs,
     fs::Metadata,
     io,
     io::Write,
@@ -43,12 +42,9 @@ pub struct Supply {
     items: Vec<Item>,
     folders: Vec<Folder>,
     not_carried: Vec<StoredPath>,
-    /// Absent in the answer of an observer from before files could be withheld.
-    #[serde(default)]
-    withheld: Option<Vec<sidelight_profile::record::Withheld>>,
-    /// What the sealer found at the request's paths and the samples'. Absent in the answer of an older observer.
-    #[serde(default)]
-    inodes: Option<Vec<Option<(u64, u64)>>>,
+    withheld: Vec<sidelight_profile::record::Withheld>,
+    /// What the sealer found at the request's paths and the samples'.
+    inodes: Vec<Option<(u64, u64)>>,
 }
 
 /// How many lines start within the first `limit` bytes, if that cuts the text short.
@@ -93,11 +89,6 @@ impl Supply {
         self.items.iter().map(entry).collect()
     }
 
-    /// Whether the process that sealed this knew all that was asked of it.
-    pub fn answers(&self, request: &SealRequest) -> bool {
-        self.withheld.is_some() || request.withheld.is_empty()
-    }
-
     /// The files that are supplied by name, and one of each folder.
     fn samples(&self) -> impl Iterator<Item = Sealed> {
         let named = self.items.iter().map(|item| item.file.clone());
@@ -117,7 +108,7 @@ impl Supply {
 
     /// Makes it fit to be sent to the process that asked for it.
     pub fn with_inodes(mut self, request: &SealRequest) -> Self {
-        self.inodes = Some(self.inodes_from_here(request));
+        self.inodes = self.inodes_from_here(request);
         self
     }
 
@@ -130,20 +121,14 @@ impl Supply {
                 return false;
             }
         }
-        if let Some(inodes) = &self.inodes {
-            return *inodes == self.inodes_from_here(request);
-        }
-        // A stamp also differs for the same file, if that has changed since.
-        self.samples().all(|file| {
-            fs::metadata(&*file.path).is_ok_and(|now| files::settled_stamp(&now) == file.stamp)
-        })
+        self.inodes == self.inodes_from_here(request)
     }
 
     pub fn into_handoff(self, handoff: &mut Handoff) {
         handoff.items = self.items;
         handoff.folders = self.folders;
         handoff.not_carried = self.not_carried;
-        handoff.withheld = self.withheld.unwrap_or_default();
+        handoff.withheld = self.withheld;
     }
 }
 

@@ -32,20 +32,25 @@ pub struct PathToWithhold {
     /// Whether it was a folder then.
     pub was_folder: bool,
     /// When it was first withheld.
-    #[serde(default)]
     pub since: Option<Timestamp>,
 }
 
 impl SealRequest {
-    /// Adds a path that the dispatcher names now.
+    /// Adds a path that the dispatcher names now, and whatever the symlinks in it lead to.
     pub fn withhold(&mut self, path: &Path) {
-        let path = real_path(&self.base.join(path)).into();
-        self.withheld.push(PathToWithhold {
-            path,
-            is_carried: false,
-            was_folder: false,
-            since: Some(Timestamp::now()),
-        });
+        let mut pending = vec![real_path(&self.base.join(path))];
+        while let Some(path) = pending.pop() {
+            self.withheld.push(PathToWithhold {
+                path: path.as_path().into(),
+                is_carried: false,
+                was_folder: false,
+                since: Some(Timestamp::now()),
+            });
+            if path.is_dir() {
+                let targets = link_targets(&path, &self.store).into_iter();
+                pending.extend(targets.filter(|target| self.withheld_at(target).is_none()));
+            }
+        }
     }
 
     /// Adds what a task withholds, and those above it. The task is this handoff's own, or its parent.
@@ -94,7 +99,7 @@ impl SealRequest {
             withheld.push(sealed);
         }
         self.note_quotes(&mut withheld, supply);
-        supply.withheld = Some(withheld);
+        supply.withheld = withheld;
         Ok(())
     }
 
@@ -135,8 +140,22 @@ impl SealRequest {
     }
 }
 
+/// The files and folders that the symlinks in a folder lead to. A link back up would take in all beside the folder.
+fn link_targets(folder: &Path, store: &Path) -> Vec<PathBuf> {
+    let mut walk = Walk::with_ignored(folder, store);
+    walk.by_ref().take(MAX_FILES + 1).for_each(drop);
+    let links = walk
+        .exclusions
+        .iter()
+        .filter(|excluded| excluded.reason == "symlink");
+    let targets = links.filter_map(|link| link.path.canonicalize().ok());
+    targets
+        .filter(|target| (target.is_file() || target.is_dir()) && !folder.starts_with(target))
+        .collect()
+}
+
 /// The record of a file of which some lines came.
-pub fn exposure(tally: &crate::evidence::Tally) -> Exposure {
+pub fn exposure(tally: &sidelight_lines::Tally) -> Exposure {
     let doubt = if tally.is_shown {
         None
     } else {

@@ -6,16 +6,14 @@ use std::{
     time::SystemTime,
 };
 
+use sidelight_lines::{Certainty, FileText, OtherFile, OwnLines};
 use sidelight_profile::{
     record::{Quoted, Withheld},
     vocabulary::{Delivery, Role},
 };
 
 use super::{SealRequest, Supply, Walk, withheld::exposure};
-use crate::{
-    evidence::{Arrival, FileText, Holder, OwnLines},
-    os::files,
-};
+use crate::os::files;
 
 /// A message is not searched for the lines of a larger file.
 const MAX_QUOTED_BYTES: usize = 16 << 20;
@@ -51,7 +49,7 @@ impl SealRequest {
         if found.is_empty() {
             return;
         }
-        lines.note_received(&found, |_| Arrival::Direct);
+        lines.note_received(&found, |_| Certainty::Direct);
         self.note_supplied_holders(&mut lines, supply);
         if (0..searched.len()).any(|file| lines.tally(file).has_trace) {
             self.note_other_holders(&mut lines);
@@ -75,11 +73,11 @@ impl SealRequest {
         for file in items.chain(members) {
             // A worker from whom the file is withheld may have made an excerpt, and be handing it on.
             let holder = if self.is_changed_since_withheld(&file.path) {
-                Holder::Later
+                OtherFile::Later
             } else {
-                Holder::Supplied
+                OtherFile::Supplied
             };
-            note_holder(lines, &file.path, holder);
+            note_other_file(lines, &file.path, holder);
         }
     }
 
@@ -100,13 +98,13 @@ impl SealRequest {
                 .iter()
                 .any(|place| path.starts_with(&**place));
             let holder = if self.is_changed_since_withheld(path) {
-                Holder::Later
+                OtherFile::Later
             } else if was_supplied {
-                Holder::Supplied
+                OtherFile::Supplied
             } else {
-                Holder::Earlier
+                OtherFile::Earlier
             };
-            note_holder(lines, path, holder);
+            note_other_file(lines, path, holder);
         }
     }
 
@@ -120,9 +118,9 @@ impl SealRequest {
     }
 }
 
-fn note_holder(lines: &mut OwnLines, path: &Path, holder: Holder) {
+fn note_other_file(lines: &mut OwnLines, path: &Path, holder: OtherFile) {
     if let Some(holding) = with_text(path, |text| lines.holding(text)).flatten() {
-        lines.note_holder(&holding, holder);
+        lines.note_other_file(&holding, holder);
     }
 }
 

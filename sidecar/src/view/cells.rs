@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sidelight_lines::Doubt;
 use sidelight_profile::{
     Digest,
     event::{KERNEL, Route, TOOLS},
@@ -15,7 +16,6 @@ use sidelight_profile::{
 
 use super::{terminal, watch};
 use crate::{
-    evidence::Doubt,
     os::{message::plural, paths::relative},
     query::coverage::Counts,
 };

@@ -68,7 +68,7 @@ fn why_unknown(reason: &str) -> String {
         "opened_unattributed" => "some process opened it, and without root it is not known which",
         "shared" => "the agent's host opened it, perhaps for another agent",
         "not_wrapped" => "nothing watched the worker, and its model's text was not recorded",
-        other => match crate::evidence::Doubt::from_code(other) {
+        other => match sidelight_lines::Doubt::from_code(other) {
             Some(doubt) => doubt.code_and_words().1,
             None => return format!("the run was not watched throughout ({other})"),
         },

@@ -14,10 +14,10 @@ use sidelight_profile::{
 
 use super::request::RunRequest;
 use crate::{
-    hosts::must_read,
     os::{message, paths::real_path},
     query::diff::Diff,
     seal::{PathToSeal, SealRequest, SupplyReason},
+    search::must_read,
     sys::signals,
 };
 

@@ -10,17 +10,15 @@ use sidelight_profile::{
     TaskId,
     record::{Handoff, Launch, Task},
 };
+use sidelight_transcript::discovery::HostFolder;
 
 use super::request::{RunRequest, RunStart};
 use crate::{
-    hosts::{
-        adapter::{
-            Adapter, Attachment, HookOwner, Wiring, prompt, prompt::HostCommandLine, scripts,
-        },
-        recorder::{MainRun, Recorder, Settings, prompt_digest},
-        transcript::discovery::HostFolders,
+    hosts::adapter::{
+        Adapter, Attachment, HookOwner, Wiring, prompt, prompt::HostCommandLine, scripts,
     },
     os::{paths, paths::real_path},
+    recorder::{MainRun, Recorder, Settings, prompt_digest},
     seal::{PathToSeal, SealRequest},
     store::Store,
 };
@@ -193,9 +191,18 @@ impl Hosting {
         private: &Path,
         send_back_limit: u32,
     ) -> Result<()> {
-        let mut dialect = self.adapter.hooks.dialect;
-        let is_gemini = self.adapter.is_gemini();
-        if dialect.is_none() && !is_gemini && self.transcript.is_none() {
+        let mut dialect = self
+            .adapter
+            .hooks
+            .dialect
+            .filter(|dialect| dialect.records());
+        let transcripts = match &self.adapter.transcripts {
+            Some(host) => Some(HostFolder::of_form(host).with_context(|| {
+                format!("the adapter's `transcripts` names no known host: {host:?}")
+            })?),
+            None => None,
+        };
+        if dialect.is_none() && transcripts.is_none() && self.transcript.is_none() {
             return Ok(());
         }
         if self.obstacle.is_some() && self.transcript.is_some() {
@@ -213,8 +220,8 @@ impl Hosting {
         settings.has_demands = !handoff.must_read.is_empty();
         settings.send_back_limit = send_back_limit;
         settings.instructions.clone_from(&self.instructions);
-        if is_gemini && dialect.is_none() {
-            settings.gemini_folder = Some(HostFolders::from_environment().gemini().into());
+        if dialect.is_none() {
+            settings.transcripts = transcripts;
         }
         let run = MainRun {
             handoff,

@@ -10,8 +10,9 @@ use sidelight_profile::{
 
 use super::{plan::RunPlan, watching::ObserverHandle};
 use crate::{
-    hosts::{openprose::node, recorder::Recorder},
+    hosts::openprose::node,
     os::{log::LogFailure, message},
+    recorder::Recorder,
     store::{Store, envelope},
     task::{
         arrival, arrival::Inbox, dispatch, opened, outputs, outputs::OutputLeads, report_paths,
@@ -113,7 +114,7 @@ fn check_demands(plan: &RunPlan, store: &Store) -> Result<Vec<DemandResult>> {
     if plan.handoff.must_read.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(crate::hosts::must_read::check(
+    Ok(crate::search::must_read::check(
         &plan.handoff.must_read,
         &plan.folder.read_briefly()?,
         store,

@@ -21,7 +21,7 @@ use crate::{
     observer,
     observer::{ObserverConfig, WatchScope, kernel::FanotifyAccess},
     os::{identity::Identity, log, log::LogFailure, message, procfs},
-    query::errand,
+    query::delegated,
     store::Store,
     sys::{process, signals},
     task::{gap, gap::GapReason},
@@ -82,7 +82,7 @@ impl ObserverHandle {
                 .listen()
                 .inspect_err(|error| tracing::warn!(%error, "the observer has no socket"))
                 .ok(),
-            run_errand: errand::serve,
+            run_errand: delegated::serve,
         };
         let process = ObserverProcess::start(&config, watching != Watching::Off, identity)
             .context("cannot start the observer")?;

@@ -16,11 +16,7 @@ use crate::{
 impl<'a> ClaimChecker<'a> {
     pub(super) fn searched_stream(&self) -> Option<&'a StreamIndex<'a>> {
         let tools = self.history.last()?.tools()?;
-        // Hooks that never fired leave the kernel's stream to speak alone.
-        if tools.is_searched() && tools.is_available() {
-            return Some(tools);
-        }
-        None
+        tools.is_searched().then_some(tools)
     }
 
     pub(super) fn found(&self, path: &Path) -> SearchedFile<'a> {

@@ -27,6 +27,14 @@ pub enum Dialect {
     Codex,
     /// Sidelight's own, for a plugin to speak.
     Sidelight,
+    Gemini,
+}
+
+impl Dialect {
+    /// Whether its hooks tell of each agent's messages and calls. If not, they only tell of the main agent's stop.
+    pub fn records(self) -> bool {
+        self != Self::Gemini
+    }
 }
 
 /// A text whose `${placeholders}` are known ones. They are checked as the file is read, while its line can be told.

@@ -56,6 +56,8 @@ pub struct Adapter {
     pub incidental: Vec<String>,
     #[serde(default)]
     leave_out: Vec<PathBuf>,
+    /// The host among whose sessions the transcript is found, if no hook names it.
+    pub transcripts: Option<String>,
     pub prompt: Option<Prompt>,
     #[serde(default)]
     pub instructions: Instructions,
@@ -64,11 +66,6 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    /// Whether it is for Gemini CLI, which names its transcript to nobody.
-    pub fn is_gemini(&self) -> bool {
-        self.name == crate::hosts::transcript::Form::Gemini.code_and_name().0
-    }
-
     /// The adapter that `--adapter` names, or else the one for `command`.
     ///
     /// One that a worker could have written, in `workspace`, may describe a host but not attach anything to it.

@@ -7,7 +7,6 @@ use super::{
     Dispatch, DispatchNote, HookCall, HostEvent, ToolPurpose, shared_call, shared_event,
     shared_result, string_at,
 };
-use crate::hosts::transcript;
 
 pub fn parse(payload: &Value) -> Result<HookCall> {
     let mut call = shared_call(payload, events(payload)?)?;
@@ -26,7 +25,7 @@ fn events(payload: &Value) -> Result<Vec<HostEvent>> {
     let mut events = vec![shared_result(payload, true)?];
     if string_at(payload, "tool_name")?.ends_with("spawn_agent")
         && let Ok(agent) = string_at(
-            &transcript::arguments(&payload["tool_response"]),
+            &sidelight_transcript::arguments(&payload["tool_response"]),
             "agent_id",
         )
     {
@@ -40,7 +39,7 @@ fn purpose(tool: &str, input: &Value) -> Result<ToolPurpose> {
     // The older tools also take a list of items.
     let message = || match input.get("items") {
         Some(items) if input["message"].is_null() => {
-            Ok(transcript::plain_text(items).unwrap_or_default())
+            Ok(sidelight_transcript::plain_text(items).unwrap_or_default())
         }
         _ => string_at(input, "message"),
     };

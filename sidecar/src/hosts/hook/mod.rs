@@ -3,6 +3,7 @@
 mod claude_code;
 mod codex;
 mod event;
+mod gemini;
 
 use std::io::Read;
 
@@ -14,7 +15,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sidelight_profile::event::Gap;
 
-use super::transcript;
 use crate::{
     hosts::adapter::Dialect,
     os::{files, message::cause},
@@ -59,7 +59,7 @@ pub fn decode(bytes: &[u8]) -> Result<Value, Gap> {
             "it has more than the limit of {MAX_PAYLOAD_VALUES} values"
         )));
     }
-    transcript::parse_record(bytes).map_err(|_| changed("it is not JSON"))
+    sidelight_transcript::parse_record(bytes).map_err(|_| changed("it is not JSON"))
 }
 
 /// Counts the commas and opening brackets outside strings. An object takes as much room as several plain values.
@@ -91,6 +91,7 @@ pub fn parse(dialect: Dialect, payload: &Result<Value, Gap>) -> Result<HookCall,
     let call = match dialect {
         Dialect::ClaudeCode => claude_code::parse(payload),
         Dialect::Codex => codex::parse(payload),
+        Dialect::Gemini => gemini::parse(payload),
         // The cause could quote the payload, and so a file's content.
         Dialect::Sidelight => HookCall::deserialize(payload)
             .ok()
@@ -109,7 +110,12 @@ pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Valu
         return Some(json!(answer));
     }
     if let Some(reason) = &answer.remind {
-        return Some(json!({"decision": "block", "reason": reason}));
+        let decision = if dialect == Dialect::Gemini {
+            "deny"
+        } else {
+            "block"
+        };
+        return Some(json!({"decision": decision, "reason": reason}));
     }
     if let Some(context) = &answer.context {
         return Some(specific("additionalContext", context));
@@ -194,9 +200,9 @@ fn shared_result(call: &Value, is_upper_bound: bool) -> Result<HostEvent> {
     let input = &call["tool_input"];
     let output = if tool.starts_with(OWN_TOOLS) {
         ToolOutput::Nothing
-    } else if let Some(head) = transcript::plain_text(response) {
+    } else if let Some(head) = sidelight_transcript::plain_text(response) {
         ToolOutput::Text {
-            command: transcript::naming_arguments(input),
+            command: sidelight_transcript::naming_arguments(input),
             folder: None,
             output: OutputText {
                 head,

@@ -3,16 +3,14 @@
 use std::{collections::BTreeSet, path::Path};
 
 use serde::{Deserialize, Serialize};
+use sidelight_lines::{Doubt, LineEvidence};
 use sidelight_profile::{
     Digest, LineSet, StoredPath,
     inspect::{KnownLines, Share},
 };
 
 use super::source::SourceText;
-use crate::{
-    evidence::{Doubt, LineEvidence},
-    query::diff::DiffSummary,
-};
+use crate::query::diff::DiffSummary;
 
 /// Serialized, it is the output of `coverage --format json`.
 #[derive(Default, Serialize, Deserialize)]

@@ -8,7 +8,11 @@ use std::{
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use sidelight_profile::{Digest, LineSet, StoredPath};
+use sidelight_lines::{
+    Catalog, Doubt, FileEvidence, FileId, Judge, LineEvidence, Matches, Transcripts,
+};
+use sidelight_profile::{Digest, LineSet, StoredPath, inspect::KnownLines};
+use sidelight_transcript::{AgentId, Presence};
 
 use super::{
     agents::{agent_names, chosen_agents},
@@ -16,12 +20,8 @@ use super::{
     tasks::{TaskAgent, Tasks},
 };
 use crate::{
-    evidence::{AgentId, Catalog, Doubt, FileId, Judge, LineEvidence, Matches},
-    hosts::{
-        transcript::{Presence, Transcripts},
-        workspace::{FileEvidence, Workspace},
-    },
     seal::hash,
+    search::{stored, workspace::Workspace},
 };
 
 mod answer;
@@ -79,11 +79,24 @@ pub fn coverage(
     let mut limits = Vec::from_iter(agents.iter().map(|agent| (*agent, usize::MAX)));
     let mut unsearched = Vec::new();
     let digests = LazyCell::new(|| digests_of(&wanted, &catalog));
-    for agent in &task_agents {
-        let has_all = || {
+    let is_default = request.paths.is_empty() && request.diff.is_none();
+    let is_listed = |path: &Path, digest: Digest| {
+        (is_default || tasks.inputs.contains(path))
+            && task_agents
+                .iter()
+                .any(|agent| agent.conversation.version(path, digest).is_some())
+    };
+    let listed = LazyCell::new(|| {
+        Vec::from_iter(
             digests
                 .iter()
-                .all(|(path, digest)| agent.stored_lines(path, *digest).is_some())
+                .map(|(path, digest)| is_listed(path, *digest)),
+        )
+    });
+    for agent in &task_agents {
+        let has_all = || {
+            let mut files = digests.iter().zip(listed.iter());
+            files.all(|((path, digest), is_listed)| agent.has_record_of(path, *digest, *is_listed))
         };
         let is_needed = !agents.is_empty() || !has_all();
         if is_needed && let Some((id, limit)) = agent.find_in(&mut transcripts, &request.root) {
@@ -94,8 +107,18 @@ pub fn coverage(
         }
     }
 
-    let matches = Matches::find(&transcripts.received, &mut catalog, &workspace);
-    let judge = Judge::new(&matches, transcripts.audience_until(&limits));
+    // What a fork inherits was shown to that fork.
+    for (agent, _) in &limits {
+        let histories = std::iter::successors(transcripts.agent(*agent).forked_from, |id| {
+            transcripts.agent(*id).forked_from
+        });
+        for history in histories {
+            let name = names.get(agent).cloned().unwrap_or_default();
+            names.entry(history).or_insert(name);
+        }
+    }
+    let matches = Matches::find(transcripts.received(), &mut catalog, &workspace);
+    let judge = Judge::new(&matches, transcripts.recipients(&limits));
     if coverage.is_of_touched_files {
         wanted.extend(judge.touched_files().into_iter().map(|file| (file, None)));
     }
@@ -108,6 +131,7 @@ pub fn coverage(
         limits: &limits,
         task_agents: &task_agents,
         unsearched: &unsearched,
+        is_listed: &is_listed,
     };
     search.add_rows(&judge, &wanted, request, &mut coverage);
     coverage.diff = request.diff.as_ref().map(|diff| diff.summary.clone());
@@ -180,6 +204,8 @@ struct Search<'a> {
     task_agents: &'a [&'a TaskAgent],
     /// Those of them of which only their record is known.
     unsearched: &'a [&'a TaskAgent],
+    /// Whether each agent's search would have listed a version of a file, had it left a trace.
+    is_listed: &'a (dyn Fn(&Path, Digest) -> bool + Sync),
 }
 
 impl Search<'_> {
@@ -230,6 +256,12 @@ impl Search<'_> {
                     *lines = lines.intersection(&row.shown);
                 }
                 by_agent.retain(|(_, lines)| !lines.is_empty());
+                by_agent.dedup_by(|(later, lines), (name, known)| {
+                    if later == name {
+                        *known = known.union(lines);
+                    }
+                    later == name
+                });
                 row.shown_to = by_agent.iter().map(|(name, _)| name.clone()).collect();
                 if request.with_detail {
                     row.detail = Some(FileDetail {
@@ -247,10 +279,7 @@ impl Search<'_> {
     fn lines_by_agent(&self, wanted: &WantedFiles) -> HashMap<(FileId, AgentId), LineSet> {
         let mut found = HashMap::new();
         for &(agent, limit) in self.limits {
-            let judge = Judge::new(
-                self.matches,
-                self.transcripts.audience_until(&[(agent, limit)]),
-            );
+            let judge = Judge::new(self.matches, self.transcripts.recipients(&[(agent, limit)]));
             let files = Vec::from_iter(
                 judge
                     .touched_files()
@@ -295,21 +324,33 @@ impl Search<'_> {
         path: &Path,
         digest: Digest,
     ) -> LineEvidence {
-        for agent in self.unsearched {
-            let unknown = || LineEvidence::in_doubt(lines.all_lines(), Doubt::Unsearched);
-            lines.add(&agent.stored_lines(path, digest).unwrap_or_else(unknown));
+        let is_listed = (self.is_listed)(path, digest);
+        if !self
+            .unsearched
+            .iter()
+            .all(|agent| agent.has_record_of(path, digest, is_listed))
+        {
+            lines.add(&LineEvidence::in_doubt(
+                lines.all_lines(),
+                Doubt::Unsearched,
+            ));
+        }
+        let conversations = Vec::from_iter(self.unsearched.iter().map(|agent| &agent.conversation));
+        if let Some(sum) = KnownLines::sum(&conversations, path, digest, None) {
+            lines.add(&stored::from_sum(sum));
         }
         for agent in self.task_agents {
-            let Some(stored) = agent.stored_lines(path, digest) else {
+            let Some(stored) = agent.conversation.version(path, digest) else {
                 continue;
             };
-            lines.add_shown(&stored.shown);
+            let shown = LineSet::from(&stored.shown);
+            lines.add_shown(&shown);
             match by_agent
                 .iter_mut()
                 .find(|(name, _)| name == agent.task.as_str())
             {
-                Some((_, known)) => *known = known.union(&stored.shown),
-                None => by_agent.push((agent.task.to_string(), stored.shown)),
+                Some((_, known)) => *known = known.union(&shown),
+                None => by_agent.push((agent.task.to_string(), shown)),
             }
         }
         lines
@@ -367,7 +408,7 @@ impl Coverage {
 
 fn agent_row(transcripts: &Transcripts, names: &HashMap<AgentId, String>, id: AgentId) -> AgentRow {
     let agent = transcripts.agent(id);
-    let session = &transcripts.sessions[agent.session];
+    let session = &transcripts.roster.sessions[agent.session];
     let source = agent.source.as_ref().unwrap_or(&session.source);
     AgentRow {
         name: names.get(&id).cloned().unwrap_or_default(),

@@ -11,8 +11,9 @@ use std::{
     path::Path,
 };
 
+use sidelight_lines::Doubt;
+
 use crate::{
-    evidence::Doubt,
     os::{
         message::{plural, printable},
         paths,

@@ -1,0 +1,412 @@
+//! The sink that keeps what each agent received, and when the host really sent it.
+
+use std::{collections::HashSet, ops::Range, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use sidelight_transcript::{AgentId, Item, ItemKind, Origin, Part, Route, Sink};
+
+use crate::{
+    doubt::Doubt,
+    received::{MAX_RECEIVED_BYTES, PieceKind, Received},
+    recipients::Reach,
+};
+
+/// A moment in a transcript, as the number of pieces of text that there were by then.
+pub type Moment = usize;
+
+#[derive(Default)]
+pub struct Conversations {
+    pub received: Received,
+    /// One for each piece.
+    pub deliveries: Vec<Delivery>,
+    by_agent: Vec<Conversation>,
+    nothing: Conversation,
+}
+
+/// When and how one piece came.
+pub struct Delivery {
+    pub time: Option<Timestamp>,
+    pub route: Route,
+    /// When the model's reply to it began.
+    answered: Option<Moment>,
+    is_withdrawn: bool,
+}
+
+/// What is known of one agent, beside its text.
+#[derive(Default)]
+pub struct Conversation {
+    pub events: Vec<Event>,
+    /// The last text of each turn.
+    pub answers: Vec<Answer>,
+    pub dispatched: Option<Moment>,
+    /// Why it may have received more than the transcript has.
+    pub gap: Option<Doubt>,
+    /// The ids of the calls that have results.
+    pub answered: HashSet<String>,
+    /// Each file that a call of a write tool named.
+    pub writes: Vec<Write>,
+    /// The ids of the calls that the host says failed.
+    pub failed: HashSet<String>,
+    has_replied: bool,
+    /// The pieces that no reply has followed yet. Those of a result have their call's id.
+    unanswered: Vec<(Range<usize>, Option<String>)>,
+    /// When the host said that it had stopped, and when a reply or a prompt came after that.
+    stops: Vec<(Moment, Option<Moment>)>,
+}
+
+/// A step in an agent's dealings with whoever gave it the work.
+pub struct Event {
+    pub kind: EventKind,
+    pub moment: Moment,
+}
+
+pub enum EventKind {
+    /// A message to it. One that is encrypted has no text.
+    Prompt(Option<String>),
+    /// The arguments of its call of `report_reading`.
+    Report(Vec<u8>),
+}
+
+pub struct Answer {
+    pub text: String,
+    pub moment: Moment,
+    pub time: Option<Timestamp>,
+}
+
+pub struct Write {
+    pub call: String,
+    pub path: PathBuf,
+    /// The pieces that hold what it wrote.
+    pub pieces: Range<usize>,
+}
+
+impl Conversation {
+    /// The messages to it that can be read.
+    pub fn prompts(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Prompt(text) => text.as_deref(),
+            EventKind::Report(_) => None,
+        })
+    }
+
+    pub fn reports(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Report(bytes) => Some(&bytes[..]),
+            EventKind::Prompt(_) => None,
+        })
+    }
+
+    /// When its latest turn began.
+    pub fn last_prompt(&self) -> Moment {
+        let last = self
+            .events
+            .iter()
+            .rfind(|event| matches!(event.kind, EventKind::Prompt(_)));
+        last.map_or(0, |event| event.moment)
+    }
+
+    /// The writes that the host does not say failed.
+    pub fn successful_writes(&self) -> impl Iterator<Item = &Write> {
+        self.writes
+            .iter()
+            .filter(|write| !self.failed.contains(&write.call))
+    }
+
+    /// Whether the host had said by then why it sent nothing more.
+    fn is_stopped_at(&self, moment: Moment) -> bool {
+        let last = self.stops.iter().rfind(|(stop, _)| *stop <= moment);
+        last.is_some_and(|(_, resumed)| resumed.is_none_or(|resumed| resumed >= moment))
+    }
+
+    fn go_on(&mut self, now: Moment) {
+        if let Some((_, resumed)) = self.stops.last_mut() {
+            resumed.get_or_insert(now);
+        }
+    }
+}
+
+impl Conversations {
+    pub fn of(&self, agent: AgentId) -> &Conversation {
+        self.by_agent.get(agent.0).unwrap_or(&self.nothing)
+    }
+
+    pub fn of_mut(&mut self, agent: AgentId) -> &mut Conversation {
+        if self.by_agent.len() <= agent.0 {
+            self.by_agent
+                .resize_with(agent.0 + 1, Conversation::default);
+        }
+        &mut self.by_agent[agent.0]
+    }
+
+    fn now(&self) -> Moment {
+        self.deliveries.len()
+    }
+
+    /// Whether a piece had reached its own agent's model by some moment.
+    pub fn reach(&self, piece: usize, moment: Moment) -> Reach {
+        let delivery = &self.deliveries[piece];
+        if piece >= moment || delivery.is_withdrawn {
+            return Reach::No;
+        }
+        if delivery.answered.is_some_and(|answered| answered <= moment) {
+            return Reach::Yes;
+        }
+        if self
+            .of(self.received.pieces()[piece].agent)
+            .is_stopped_at(moment)
+        {
+            return Reach::No;
+        }
+        Reach::Perhaps(Doubt::Unanswered)
+    }
+
+    /// Whether an agent has text that a later reply could still show.
+    pub fn has_unanswered_text(&self, agent: AgentId) -> bool {
+        let unanswered = self.of(agent).unanswered.iter();
+        let mut pieces = unanswered.flat_map(|(pieces, _)| &self.received.pieces()[pieces.clone()]);
+        pieces.any(|piece| piece.kind != PieceKind::Possible)
+    }
+
+    /// Takes a hook's word that the model replied, which the transcript may not have yet. A host's own word is better.
+    pub fn imply_reply(&mut self, agent: AgentId) {
+        if !self.of(agent).is_stopped_at(Moment::MAX) {
+            self.take_reply(agent);
+        }
+    }
+
+    /// Takes an item that was sent with each request, and that is told out of its order.
+    pub fn take_part_of_every_request(&mut self, item: Item) {
+        let (first, has_replied) = (self.now(), self.of(item.agent).has_replied);
+        self.take(item);
+        if has_replied {
+            for delivery in &mut self.deliveries[first..] {
+                delivery.answered = Some(first);
+            }
+        }
+    }
+
+    fn take_reply(&mut self, agent: AgentId) {
+        let now = self.now();
+        self.of_mut(agent).go_on(now);
+        self.of_mut(agent).has_replied = true;
+        let unanswered = std::mem::take(&mut self.of_mut(agent).unanswered);
+        for piece in unanswered.into_iter().flat_map(|(pieces, _)| pieces) {
+            self.deliveries[piece].answered = Some(now);
+        }
+    }
+
+    fn add_event(&mut self, agent: AgentId, kind: EventKind) {
+        let moment = self.now();
+        self.of_mut(agent).events.push(Event { kind, moment });
+    }
+
+    fn add_answer(&mut self, agent: AgentId, text: &str, time: Option<Timestamp>) {
+        let moment = self.now();
+        let conversation = self.of_mut(agent);
+        let turn_start = conversation.last_prompt();
+        conversation
+            .answers
+            .pop_if(|earlier| earlier.moment > turn_start || conversation.events.is_empty());
+        conversation.answers.push(Answer {
+            text: text.to_owned(),
+            moment,
+            time,
+        });
+    }
+
+    fn add_text(&mut self, text: Text, parts: &[Part]) {
+        let first = self.now();
+        for part in parts {
+            let (kind, lines) = match part {
+                Part::Text(lines) => (text.kind, &**lines),
+                Part::Aside(lines) => (PieceKind::Message, *lines),
+                Part::Uncertain(lines) => (PieceKind::Possible, &**lines),
+                Part::Media => (PieceKind::Media, ""),
+                Part::Unrecorded => (PieceKind::Unrecorded, ""),
+            };
+            self.received.push(text.agent, kind, text.origin, lines);
+            // The model has what it wrote itself, and nothing is known of when unrecorded files came.
+            let is_had = matches!(kind, PieceKind::Input | PieceKind::Unrecorded);
+            self.deliveries
+                .resize_with(self.received.pieces().len(), || Delivery {
+                    time: text.time,
+                    route: text.route,
+                    answered: is_had.then_some(first),
+                    is_withdrawn: false,
+                });
+        }
+        let pieces = first..self.now();
+        if self.deliveries[pieces.clone()]
+            .iter()
+            .any(|delivery| delivery.answered.is_none())
+        {
+            self.of_mut(text.agent)
+                .unanswered
+                .push((pieces, text.call.map(str::to_owned)));
+        }
+    }
+
+    fn withdraw(&mut self, agent: AgentId, call: &str) {
+        let unanswered = &mut self.of_mut(agent).unanswered;
+        let withdrawn =
+            Vec::from_iter(unanswered.extract_if(.., |(_, id)| id.as_deref() == Some(call)));
+        for piece in withdrawn.into_iter().flat_map(|(pieces, _)| pieces) {
+            self.deliveries[piece].is_withdrawn = true;
+        }
+    }
+}
+
+/// What the parts of one item have in common.
+struct Text<'a> {
+    agent: AgentId,
+    time: Option<Timestamp>,
+    kind: PieceKind,
+    origin: &'a Arc<Origin>,
+    route: Route,
+    call: Option<&'a str>,
+}
+
+impl Sink for Conversations {
+    fn take(&mut self, Item { agent, time, kind }: Item) {
+        let now = self.now();
+        let text = |kind, origin| Text {
+            agent,
+            time,
+            kind,
+            origin,
+            route: Route::Own,
+            call: None,
+        };
+        match &kind {
+            ItemKind::Prompt {
+                text: prompt,
+                origin,
+            } => {
+                self.of_mut(agent).go_on(now);
+                self.add_event(agent, EventKind::Prompt(prompt.map(str::to_owned)));
+                if let Some(prompt) = prompt {
+                    self.add_text(
+                        text(PieceKind::Message, origin),
+                        &[Part::Text((*prompt).into())],
+                    );
+                }
+            }
+            ItemKind::Reply => self.take_reply(agent),
+            ItemKind::Answer(answer) => self.add_answer(agent, answer, time),
+            ItemKind::Instructions { parts, origin } => {
+                self.add_text(text(PieceKind::Instructions, origin), parts)
+            }
+            ItemKind::Attachment {
+                parts,
+                origin,
+                route,
+            } => {
+                self.add_text(
+                    Text {
+                        route: *route,
+                        ..text(PieceKind::Message, origin)
+                    },
+                    parts,
+                );
+            }
+            ItemKind::Call {
+                id,
+                input,
+                origin,
+                writes,
+            } => {
+                let written = sidelight_transcript::strings(input);
+                self.add_text(
+                    text(PieceKind::Input, origin),
+                    &[Part::Text(written.into())],
+                );
+                let pieces = now..self.now();
+                let write = |path: &PathBuf| Write {
+                    call: (*id).to_owned(),
+                    path: path.clone(),
+                    pieces: pieces.clone(),
+                };
+                self.of_mut(agent).writes.extend(writes.iter().map(write));
+            }
+            ItemKind::Result {
+                id,
+                parts,
+                origin,
+                route,
+                is_message,
+            } => {
+                let kind = if *is_message {
+                    PieceKind::Message
+                } else {
+                    PieceKind::Output
+                };
+                self.of_mut(agent).answered.insert((*id).to_owned());
+                self.add_text(
+                    Text {
+                        route: *route,
+                        call: Some(id),
+                        ..text(kind, origin)
+                    },
+                    parts,
+                );
+            }
+            ItemKind::Failure { id } => {
+                self.of_mut(agent).failed.insert((*id).to_owned());
+            }
+            ItemKind::Withdrawal { id } => self.withdraw(agent, id),
+            ItemKind::Report(arguments) => {
+                let bytes = arguments.to_string().into_bytes();
+                // A host may record one call twice.
+                let last = self.of(agent).events.last().map(|event| &event.kind);
+                if !matches!(last, Some(EventKind::Report(known)) if *known == bytes) {
+                    self.add_event(agent, EventKind::Report(bytes));
+                }
+            }
+            ItemKind::Dispatch { subagent } => self.of_mut(*subagent).dispatched = Some(now),
+            ItemKind::Compaction { summary: None } => {}
+            // The model wrote the summary, and may quote its own code there. So it shows no line.
+            ItemKind::Compaction {
+                summary: Some(summary),
+            } => {
+                let origin = &Arc::default();
+                let summed_up = Text {
+                    agent,
+                    time,
+                    kind: PieceKind::Possible,
+                    origin,
+                    route: Route::Relayed,
+                    call: None,
+                };
+                self.add_text(summed_up, &[Part::Text((*summary).into())]);
+            }
+            ItemKind::Stop => self.of_mut(agent).stops.push((now, None)),
+            ItemKind::EndOfInheritance => {
+                let conversation = self.of_mut(agent);
+                conversation.events.clear();
+                conversation.answers.clear();
+            }
+            ItemKind::Unknown {
+                text: strings,
+                origin,
+            } => {
+                self.add_text(
+                    text(PieceKind::Possible, origin),
+                    &[Part::Text((*strings).into())],
+                );
+            }
+            ItemKind::Gap(gap) => {
+                self.of_mut(agent).gap.get_or_insert((*gap).into());
+            }
+        }
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        ensure!(
+            !self.received.is_over_limit(),
+            "the models received more text than the limit of {} GiB",
+            MAX_RECEIVED_BYTES >> 30
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds which lines of which files reached a model. This API is not yet promised to stay as it is.
+//!
+//! 1. [`Conversations`] holds the text and knows which of it was sent, and `names` notes which files it is said to be about.
+//! 2. `named` finds those files' runs of lines there, and `unnamed` holds what is left against every other file.
+//! 3. `credits` gives each received line to its best run. The result is [`Matches`].
+//! 4. A [`Judge`] sorts a file's lines into shown, not shown and undecided, for some of the agents. It calls a line
+//!    not shown only if `absence` finds no trace of it, and `unexplained` knows no other form in which it could have come.
+
+#![forbid(unsafe_code)]
+
+mod absence;
+mod batch;
+mod catalog;
+mod conversations;
+mod credits;
+mod crowded;
+mod doubt;
+mod escapes;
+mod file_text;
+mod files;
+mod filter;
+mod judge;
+mod letters;
+mod line_evidence;
+mod lone_lines;
+mod matches;
+mod named;
+mod names;
+mod notebook;
+mod own_lines;
+mod paths;
+mod prefix;
+mod rearranged;
+mod received;
+mod recipients;
+mod run;
+mod sightings;
+mod transcripts;
+mod unexplained;
+mod unnamed;
+
+pub use batch::FileEvidence;
+pub use catalog::{Catalog, FileId};
+pub use conversations::{Answer, Conversation, Conversations, Event, EventKind, Moment};
+pub use doubt::Doubt;
+pub use file_text::{BINARY_PROBE_BYTES, FileText, is_binary};
+pub use files::{FileContent, Files};
+pub use judge::{Judge, MAX_BLANK_STRETCHES};
+pub use line_evidence::LineEvidence;
+pub use matches::Matches;
+pub use own_lines::{Certainty, OtherFile, OwnLines, Tally};
+pub use paths::words;
+pub use received::{PieceKind, Received};
+pub use recipients::{Reach, Recipients};
+pub use sightings::{OtherVersion, Sightings};
+pub use transcripts::Transcripts;
+
+#[cfg(test)]
+mod tests;

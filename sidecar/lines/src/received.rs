@@ -1,0 +1,155 @@
+//! All the text that some models received, line by line, in one buffer.
+
+use std::{ops::Range, sync::Arc};
+
+use sidelight_transcript::{AgentId, Origin};
+
+use crate::escapes;
+
+/// Lines are numbered and placed with 32 bits, and the buffer keeps well within that.
+pub const MAX_RECEIVED_BYTES: usize = 2 << 30;
+
+/// A tool's result may be JSON, and the host may wrap that in JSON again.
+const MAX_ESCAPE_DEPTH: u8 = 2;
+
+/// A line's place among all the received ones.
+pub type LineId = u32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PieceKind {
+    /// What a tool returned.
+    Output,
+    /// A prompt or an attachment, or a result that is known to be no file's text.
+    Message,
+    /// Standing rules that the host loaded.
+    Instructions,
+    /// What the agent wrote into a tool call.
+    Input,
+    /// Text that may or may not have reached the model. It never shows a line.
+    Possible,
+    /// An image, a PDF or the like, which has no lines.
+    Media,
+    /// Files that the host sent along, and did not write down. Only its origin says which.
+    Unrecorded,
+}
+
+/// One result, message or input.
+#[derive(Debug)]
+pub struct Piece {
+    pub agent: AgentId,
+    pub kind: PieceKind,
+    pub origin: Arc<Origin>,
+    pub lines: Range<LineId>,
+    /// Whether it has a diff's hunk header.
+    pub has_diff: bool,
+}
+
+/// Lines that were found inside another line, as JSON strings.
+#[derive(Debug)]
+pub struct Unescaped {
+    pub source: LineId,
+    pub lines: Range<LineId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Received {
+    text: String,
+    line_ends: Vec<u32>,
+    pieces: Vec<Piece>,
+    unescaped: Vec<Unescaped>,
+    is_over_limit: bool,
+}
+
+impl Received {
+    pub fn push(&mut self, agent: AgentId, kind: PieceKind, origin: &Arc<Origin>, text: &str) {
+        let mut lines = self.push_lines(text);
+        self.push_piece(agent, kind, origin, lines.clone());
+        for _ in 0..MAX_ESCAPE_DEPTH {
+            lines = self.push_strings_of(lines);
+            if lines.is_empty() {
+                break;
+            }
+            self.push_piece(agent, kind, origin, lines.clone());
+        }
+    }
+
+    fn push_piece(
+        &mut self,
+        agent: AgentId,
+        kind: PieceKind,
+        origin: &Arc<Origin>,
+        lines: Range<LineId>,
+    ) {
+        let text = &self.text[self.line_start(lines.start)..self.line_start(lines.end)];
+        self.pieces.push(Piece {
+            agent,
+            kind,
+            origin: Arc::clone(origin),
+            has_diff: memchr::memmem::find(text.as_bytes(), b"@@").is_some(),
+            lines,
+        });
+    }
+
+    fn push_lines(&mut self, text: &str) -> Range<LineId> {
+        let first = self.line_count();
+        // An empty line takes no room in the buffer, but has a number.
+        if self.text.len() + self.line_ends.len() + text.len() > MAX_RECEIVED_BYTES {
+            self.is_over_limit = true;
+            return first..first;
+        }
+        for line in escapes::visible(text).lines() {
+            self.text.push_str(line.trim_ascii_end());
+            self.line_ends.push(self.text.len() as u32);
+        }
+        first..self.line_count()
+    }
+
+    fn push_strings_of(&mut self, sources: Range<LineId>) -> Range<LineId> {
+        let first = self.line_count();
+        let mut strings = String::new();
+        for source in sources {
+            if escapes::holds_strings(self.line(source)) {
+                strings.clear();
+                escapes::append_strings(self.line(source), &mut strings);
+                let lines = self.push_lines(&strings);
+                self.unescaped.push(Unescaped { source, lines });
+            }
+        }
+        first..self.line_count()
+    }
+
+    /// Whether text was left out, because there was more than [`MAX_RECEIVED_BYTES`].
+    pub fn is_over_limit(&self) -> bool {
+        self.is_over_limit
+    }
+
+    pub fn line_count(&self) -> LineId {
+        self.line_ends.len() as LineId
+    }
+
+    fn line_start(&self, id: LineId) -> usize {
+        match id.checked_sub(1) {
+            Some(previous) => self.line_ends[previous as usize] as usize,
+            None => 0,
+        }
+    }
+
+    /// A line without colour or trailing white space.
+    pub fn line(&self, id: LineId) -> &str {
+        &self.text[self.line_start(id)..self.line_ends[id as usize] as usize]
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    /// The place in [`Self::pieces`] of the piece that has this line.
+    pub fn piece_index(&self, id: LineId) -> usize {
+        self.pieces.partition_point(|piece| piece.lines.end <= id)
+    }
+
+    /// In the order of their lines.
+    pub fn unescaped(&self) -> &[Unescaped] {
+        &self.unescaped
+    }
+}

@@ -1,0 +1,20 @@
+//! Gemini CLI's hook `AfterAgent`. Its other hooks do not say which subagent acts, and are not used.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::event::{HookCall, HostEvent};
+
+pub fn parse(payload: &Value) -> Result<HookCall> {
+    let transcript = payload["transcript_path"]
+        .as_str()
+        .context("it has no `transcript_path`")?;
+    Ok(HookCall {
+        agent: None,
+        folder: payload["cwd"].as_str().unwrap_or_default().into(),
+        events: vec![HostEvent::Stop { can_go_on: true }],
+        transcript: Some(transcript.into()),
+        expects_transcript: true,
+        dispatch_note: None,
+    })
+}

@@ -1,0 +1,112 @@
+//! What the reader of each form has to offer, and how it is fed.
+
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::{
+    builder::{Extent, SessionBuilder},
+    files,
+    item::{AgentId, Gap},
+    records::{self, Record},
+    roster::{Form, Presence},
+};
+
+/// One row in the table of forms.
+pub struct Format {
+    pub form: Form,
+    /// Whether a record can only be of this form.
+    pub(crate) recognises: fn(&Value) -> bool,
+    /// Makes the reader of the main agent's file.
+    pub(crate) reader: fn(AgentId, &Path) -> Box<dyn Reader>,
+    /// Whether other text may stand before its first record, with nothing lost.
+    pub(crate) allows_preamble: bool,
+    /// Where its host keeps sessions, if it has one.
+    pub home: Option<Home>,
+}
+
+pub struct Home {
+    /// The variable that moves the host's folder, the folder without it, and the part of that which holds sessions.
+    pub(crate) variable: &'static str,
+    pub(crate) usual_folder: &'static str,
+    pub(crate) sessions: &'static str,
+    /// Given that part and a working folder, the sessions that may be of it, and the places that cannot be searched.
+    pub(crate) candidates: fn(&Path, &Path) -> Vec<Result<Candidate>>,
+    /// Whether a candidate is the transcript of a main agent that was started in a folder, and got as far as a message.
+    pub(crate) is_session_of: fn(&Path, &Path) -> bool,
+    /// The same as `candidates` for the files of subagents, where the host has no hook to tell of them.
+    pub(crate) subagent_files: fn(&Path, &Path) -> Vec<PathBuf>,
+}
+
+pub struct Candidate {
+    pub source: PathBuf,
+    pub updated: SystemTime,
+}
+
+impl Candidate {
+    /// The files among `paths` whose names end so.
+    pub(crate) fn files(
+        paths: impl IntoIterator<Item = PathBuf>,
+        ending: &str,
+    ) -> Vec<Result<Self>> {
+        let of_file = |source: PathBuf| {
+            let updated = source.metadata().ok()?.modified().ok()?;
+            Some(Ok(Self { source, updated }))
+        };
+        let wanted = paths
+            .into_iter()
+            .filter(|path| files::file_name(path).ends_with(ending));
+        wanted.filter_map(of_file).collect()
+    }
+}
+
+/// Reads the records of one file, in order.
+pub(crate) trait Reader {
+    /// An error means that this record is damaged.
+    fn take(&mut self, builder: &mut SessionBuilder, record: &[u8]) -> serde_json::Result<()>;
+
+    /// Ends a session's own file, and reads those of its subagents.
+    fn finish(&mut self, _builder: &mut SessionBuilder, _path: &Path) {}
+}
+
+/// Gives a reader the next record of the file at `path`.
+pub(crate) fn feed(
+    reader: &mut dyn Reader,
+    builder: &mut SessionBuilder,
+    agent: AgentId,
+    record: Record,
+    path: &Path,
+) -> Result<()> {
+    let is_damaged = match record {
+        Record::Json(bytes) => reader.take(builder, bytes).is_err(),
+        Record::Damaged => true,
+        // While the session goes on, the model has not got this yet. Whoever reads one file alone knows whether it does.
+        Record::Unfinished => {
+            builder.agent(agent).is_unfinished = true;
+            builder.extent == Extent::Whole && !files::may_be_growing(path)
+        }
+    };
+    if is_damaged {
+        builder.note_gap(agent, Gap::Damaged);
+    }
+    builder.check_limits()
+}
+
+/// Reads a subagent's own file. A fault in it is a gap in that agent's record, and no reason to give up the others.
+pub(crate) fn read_subagent(
+    reader: &mut dyn Reader,
+    builder: &mut SessionBuilder,
+    agent: AgentId,
+    path: &Path,
+) {
+    let Ok(file) = files::open(path) else { return };
+    builder.agent(agent).presence = Presence::Recorded;
+    builder.agent(agent).source = Some(path.to_owned());
+    if records::split(file, |record| feed(reader, builder, agent, record, path)).is_err() {
+        builder.note_gap(agent, Gap::Damaged);
+    }
+}
