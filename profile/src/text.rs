@@ -34,7 +34,7 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Invalid> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Dialect {
+pub(crate) enum JsonSyntax {
     Json,
     /// With comments and trailing commas.
     Commented,
@@ -44,14 +44,14 @@ pub(crate) enum Dialect {
 pub(crate) fn json(
     bytes: &[u8],
     limit: usize,
-    dialect: Dialect,
+    dialect: JsonSyntax,
 ) -> Result<(Value, String), Invalid> {
     check_size(bytes, limit)?;
     let mut text = unfence(decode(bytes)?);
     if text.trim().is_empty() {
         return Err(Invalid("it is empty".into()));
     }
-    if dialect == Dialect::Commented {
+    if dialect == JsonSyntax::Commented {
         text = without_comments(text);
     }
     check_shape(&text)?;

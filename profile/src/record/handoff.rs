@@ -298,7 +298,7 @@ impl Payload {
     /// Reads a payload in any encoding that a report may have.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let (_, text) =
-            crate::text::json(bytes, limits::PAYLOAD_BYTES, crate::text::Dialect::Json)?;
+            crate::text::json(bytes, limits::PAYLOAD_BYTES, crate::text::JsonSyntax::Json)?;
         // Line breaks lie only between tokens, so dropping them changes no value.
         RawValue::from_string(text.replace(['\r', '\n'], ""))
             .map(Self)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Report, draft};
-use crate::{Invalid, limits, text, text::Dialect};
+use crate::{Invalid, limits, text, text::JsonSyntax};
 
 /// An answer quotes few pieces of JSON, and each costs a parse.
 const MAX_CANDIDATES: usize = 1000;
@@ -16,18 +16,18 @@ struct Candidate {
 
 /// Where in `text` the JSON of its report is, if that is JSON within the limits.
 pub fn find_in(text: &str) -> Option<Range<usize>> {
-    let place = place_in(text, Dialect::Commented).ok()?;
+    let place = place_in(text, JsonSyntax::Commented).ok()?;
     text::json(
         text[place.clone()].as_bytes(),
         limits::REPORT_BYTES,
-        Dialect::Commented,
+        JsonSyntax::Commented,
     )
     .ok()?;
     Some(place)
 }
 
 /// Where the report is. If there is none, the place is that of the piece whose error will help most.
-pub(super) fn place_in(text: &str, dialect: Dialect) -> Result<Range<usize>, Invalid> {
+pub(super) fn place_in(text: &str, dialect: JsonSyntax) -> Result<Range<usize>, Invalid> {
     if let Some(part) = draft::part_of(text) {
         let start = text.len() - part.len();
         let first = candidates(text, start).into_iter().next();

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Digest, Invalid, StoredPath, limits,
-    text::Dialect,
+    text::JsonSyntax,
     vocabulary::{Origin, Scope},
 };
 
@@ -105,15 +105,15 @@ impl Report {
     /// # Ok::<(), sidelight_profile::Invalid>(())
     /// ```
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
-        Self::in_dialect(bytes, Dialect::Commented)
+        Self::in_dialect(bytes, JsonSyntax::Commented)
     }
 
     /// As [`Report::read`], but a comment or a trailing comma is an error.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        Self::in_dialect(bytes, Dialect::Json)
+        Self::in_dialect(bytes, JsonSyntax::Json)
     }
 
-    fn in_dialect(bytes: &[u8], dialect: Dialect) -> Result<Self, Invalid> {
+    fn in_dialect(bytes: &[u8], dialect: JsonSyntax) -> Result<Self, Invalid> {
         crate::text::check_size(bytes, limits::REPORT_BYTES)?;
         let whole = crate::text::decode(bytes)?;
         let place = find::place_in(&whole, dialect)?;
@@ -123,7 +123,7 @@ impl Report {
     }
 
     /// `is_draft` says that the text around it has named it as OpenProse's draft.
-    fn of_json(json: &str, is_draft: bool, dialect: Dialect) -> Result<Self, Invalid> {
+    fn of_json(json: &str, is_draft: bool, dialect: JsonSyntax) -> Result<Self, Invalid> {
         let (value, text) = crate::text::json(json.as_bytes(), usize::MAX, dialect)?;
         repeats::check(&text)?;
         let translated = draft::translate(&value, is_draft);

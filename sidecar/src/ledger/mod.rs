@@ -15,7 +15,7 @@ mod work;
 
 use anyhow::Result;
 pub use policy::Policy;
-use transaction::Access;
+use transaction::LedgerAccess;
 pub use transaction::Transaction;
 
 use crate::{os::message, query::retention::OpenJob, store::Store};
@@ -33,19 +33,19 @@ impl Ledger {
             "SELECT json_group_array(task) FROM items WHERE job = jobs.id AND task IS NOT NULL";
         let query =
             format!("SELECT json_array(id, json(({tasks}))) FROM jobs WHERE closed_at IS NULL");
-        Transaction::transact(store, Access::Read, 0, |transaction| {
+        Transaction::transact(store, LedgerAccess::Read, 0, |transaction| {
             transaction.select(&query, ())
         })
     }
 
     /// Runs one transaction, on a ledger in which dead runs and old questions have been seen to.
     pub fn with<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.after_upkeep(Access::Create, work)
+        self.after_upkeep(LedgerAccess::Create, work)
     }
 
     /// The same, but it makes no ledger where there is none.
     pub fn with_existing<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.after_upkeep(Access::Change, work)
+        self.after_upkeep(LedgerAccess::Change, work)
     }
 
     /// The same, for a reader. On a full disk it shows the ledger as it stands.
@@ -56,7 +56,7 @@ impl Ledger {
                     "runs that died and questions that expired are not marked so",
                     &error,
                 );
-                Transaction::transact(&self.store, Access::Read, 0, read)
+                Transaction::transact(&self.store, LedgerAccess::Read, 0, read)
             }
             result => result,
         }
@@ -64,7 +64,7 @@ impl Ledger {
 
     fn after_upkeep<T>(
         &self,
-        access: Access,
+        access: LedgerAccess,
         work: impl FnOnce(&Transaction) -> Result<T>,
     ) -> Result<T> {
         let mut unannounced = Vec::new();

@@ -59,7 +59,7 @@ pub struct Transaction<'a> {
 
 /// What a transaction may do to the store.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum LedgerAccess {
     /// It makes the ledger if there is none.
     Create,
     /// It changes a ledger that exists. With none, it sees an empty one.
@@ -68,8 +68,8 @@ pub enum Access {
     Read,
 }
 
-fn connect(store: &Store, path: &Path, access: Access) -> Result<Connection> {
-    if access == Access::Create {
+fn connect(store: &Store, path: &Path, access: LedgerAccess) -> Result<Connection> {
+    if access == LedgerAccess::Create {
         store.private_folder(FOLDER)?;
         return Ok(Connection::open(path)?);
     }
@@ -104,7 +104,7 @@ impl Transaction<'_> {
     /// Every transaction that may change it takes the write lock, so several servers see each other's changes whole.
     pub fn transact<T>(
         store: &Store,
-        access: Access,
+        access: LedgerAccess,
         question_seconds: u32,
         work: impl FnOnce(&Transaction) -> Result<T>,
     ) -> Result<T> {
@@ -115,8 +115,8 @@ impl Transaction<'_> {
         db.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA")
             .with_context(trouble)?;
         let behavior = match access {
-            Access::Read => TransactionBehavior::Deferred,
-            Access::Create | Access::Change => TransactionBehavior::Immediate,
+            LedgerAccess::Read => TransactionBehavior::Deferred,
+            LedgerAccess::Create | LedgerAccess::Change => TransactionBehavior::Immediate,
         };
         let transaction = db
             .transaction_with_behavior(behavior)

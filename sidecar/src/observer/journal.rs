@@ -10,18 +10,18 @@ use crate::task::dispatch::now;
 
 #[derive(Default)]
 pub struct Journal {
-    sink: Sink,
+    destination: Destination,
     /// How many events it has been given.
     pub count: usize,
 }
 
-enum Sink {
+enum Destination {
     Waiting(Vec<Line>),
     Writing(StreamWriter),
     Closed,
 }
 
-impl Default for Sink {
+impl Default for Destination {
     fn default() -> Self {
         Self::Waiting(Vec::new())
     }
@@ -30,17 +30,17 @@ impl Default for Sink {
 impl Journal {
     pub fn add(&mut self, event: Event) {
         self.count += 1;
-        match &mut self.sink {
-            Sink::Waiting(lines) => lines.push(now(event)),
-            Sink::Writing(stream) => stream.push(&now(event)),
-            Sink::Closed => {}
+        match &mut self.destination {
+            Destination::Waiting(lines) => lines.push(now(event)),
+            Destination::Writing(stream) => stream.push(&now(event)),
+            Destination::Closed => {}
         }
     }
 
     /// The lines so far, for the wrapper to start the stream with.
     pub fn hand_over(&mut self) -> Vec<Line> {
-        match &mut self.sink {
-            Sink::Waiting(lines) => std::mem::take(lines),
+        match &mut self.destination {
+            Destination::Waiting(lines) => std::mem::take(lines),
             _ => Vec::new(),
         }
     }
@@ -50,26 +50,26 @@ impl Journal {
         for line in self.hand_over().iter() {
             stream.push(line);
         }
-        self.sink = Sink::Writing(stream);
+        self.destination = Destination::Writing(stream);
         Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        match &mut self.sink {
-            Sink::Waiting(_) => Ok(()),
-            Sink::Writing(stream) => Ok(stream.flush()?),
-            Sink::Closed => bail!("the worker has returned"),
+        match &mut self.destination {
+            Destination::Waiting(_) => Ok(()),
+            Destination::Writing(stream) => Ok(stream.flush()?),
+            Destination::Closed => bail!("the worker has returned"),
         }
     }
 
     pub fn is_closed(&self) -> bool {
-        matches!(self.sink, Sink::Closed)
+        matches!(self.destination, Destination::Closed)
     }
 
     /// Succeeds only if every event reached the stream.
     pub fn close(&mut self) -> Result<()> {
-        match std::mem::replace(&mut self.sink, Sink::Closed) {
-            Sink::Writing(mut stream) => Ok(stream.flush()?),
+        match std::mem::replace(&mut self.destination, Destination::Closed) {
+            Destination::Writing(mut stream) => Ok(stream.flush()?),
             _ => bail!("the stream could not be opened"),
         }
     }

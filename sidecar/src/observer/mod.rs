@@ -1,5 +1,6 @@
 //! The observer: one process for each run, which alone watches the worker and writes the kernel stream.
 
+mod config;
 mod journal;
 #[cfg(fanotify)]
 pub mod kernel;
@@ -9,27 +10,19 @@ pub mod kernel;
 mod reading;
 mod server;
 
-use std::{
-    collections::HashSet,
-    os::{
-        fd::{AsRawFd, RawFd},
-        unix::net::{UnixListener, UnixStream},
-    },
-    path::PathBuf,
-    sync::mpsc::Sender,
-    time::Duration,
-};
+use std::{collections::HashSet, os::fd::AsRawFd, sync::mpsc::Sender};
 
 use anyhow::{Context, Result};
+use config::{Amount, BATCH_INTERVAL};
+pub use config::{Inherited, ObserverConfig, WatchScope};
 use journal::Journal;
 use kernel::{FanotifyAccess, Kernel};
 use nix::sys::signal::SigSet;
-use reading::Reader;
-use server::{Job, Mailbox, Peer};
+use reading::FileOpener;
+use server::{Mail, Mailbox, Peer, answer_on_thread, send};
 use sidelight_profile::{
     StoredPath,
     event::{Event, Gap, Mark},
-    folder::TaskFolder,
     record::Handoff,
     vocabulary::Attribution,
 };
@@ -37,58 +30,14 @@ use sidelight_profile::{
 use crate::{
     control::{Hello, Prepared, Reply, Request, outer_runs::OuterRuns},
     os,
-    os::{log::LogFailure, message, procfs},
+    os::{log::LogFailure, procfs},
     seal::recheck,
-    sys::threads,
 };
 
-/// Events are left to gather for this long, because one read of many costs little more than a read of one.
-const BATCH_INTERVAL: Duration = Duration::from_millis(5);
-
-/// How much to take of the events that a shared watcher holds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Amount {
-    Batch,
-    /// Everything so far. From then on, a repeated open is told again.
-    All,
-}
-
-/// What an observer is to watch.
-pub struct ObserverConfig<'a> {
-    pub folder: &'a TaskFolder,
-    /// The handoff that starts the run. It is not on disk yet.
-    pub handoff: &'a Handoff,
-    pub scope: WatchScope,
-    pub outer_runs: &'a [PathBuf],
-    pub wrapper: UnixStream,
-    /// Absent where the store's filesystem has no sockets.
-    pub listener: Option<UnixListener>,
-    pub run_errand: fn(serde_json::Value) -> Result<serde_json::Value>,
-}
-
-/// Where to look, and what the worker starts with.
-#[derive(Default)]
-#[cfg_attr(not(fanotify), expect(dead_code))]
-pub struct WatchScope {
-    pub watch: Vec<PathBuf>,
-    /// What is left out: Sidelight's own folders and its log, and the adapter's folders.
-    pub own: Vec<PathBuf>,
-    pub inherited: Vec<Inherited>,
-    /// The socket of the watcher that this run shares with others.
-    pub shared_watcher: Option<PathBuf>,
-}
-
-/// A file that the worker starts with open.
-pub struct Inherited {
-    pub path: PathBuf,
-    pub metadata: std::fs::Metadata,
-    pub write_only: bool,
-}
-
-/// The life of the observer's process. `access` is what it may use, or why it is blind.
+/// Runs as the observer's process. `access` is what it may use, or why it cannot watch.
 pub fn serve(config: &ObserverConfig, access: Result<FanotifyAccess, Gap>) -> i32 {
-    let is_enclosed = access.as_ref().is_ok_and(FanotifyAccess::is_enclosed);
-    let wrapper = if is_enclosed {
+    let is_in_namespaces = access.as_ref().is_ok_and(FanotifyAccess::is_in_namespaces);
+    let wrapper = if is_in_namespaces {
         None
     } else {
         Some(nix::unistd::getppid().as_raw())
@@ -100,10 +49,7 @@ pub fn serve(config: &ObserverConfig, access: Result<FanotifyAccess, Gap>) -> i3
     nix::unistd::setsid().log_failure("the observer cannot leave the terminal");
     nix::unistd::chdir("/").log_failure("the observer cannot leave the working folder");
     procfs::set_name(procfs::OBSERVER_NAME);
-    let mut keep: Vec<RawFd> = access
-        .as_ref()
-        .map(FanotifyAccess::descriptors)
-        .unwrap_or_default();
+    let mut keep = Vec::from_iter(access.iter().flat_map(FanotifyAccess::descriptors));
     keep.push(config.wrapper.as_raw_fd());
     keep.extend(config.listener.as_ref().map(AsRawFd::as_raw_fd));
     os::process::keep_only_descriptors(&keep);
@@ -148,7 +94,7 @@ impl Observer<'_> {
     fn run(&mut self) {
         let mut is_busy = false;
         loop {
-            let jobs = match &self.kernel {
+            let mail = match &self.kernel {
                 Some(kernel) if is_busy => self
                     .mailbox
                     .wait(&[], Some(BATCH_INTERVAL * kernel.pause())),
@@ -156,17 +102,17 @@ impl Observer<'_> {
                 None => self.mailbox.wait(&[], None),
             };
             // Drain first: an open already in the queue happened before whatever is asked now.
-            is_busy = self.drain(if jobs.is_empty() {
+            is_busy = self.drain(if mail.is_empty() {
                 Amount::Batch
             } else {
                 Amount::All
             });
-            for job in jobs {
-                match job {
-                    Job::Ask(peer, request, reply) => self.answer(peer, request, reply),
-                    Job::Gone(Peer::Wrapper) => return,
-                    Job::Gone(Peer::Process(pid)) => self.set_exempt(pid, false),
-                    Job::Record(check, reply) => {
+            for incoming in mail {
+                match incoming {
+                    Mail::Ask(peer, request, reply) => self.answer(peer, request, reply),
+                    Mail::Gone(Peer::Wrapper) => return,
+                    Mail::Gone(Peer::Process(pid)) => self.set_exempt(pid, false),
+                    Mail::Record(check, reply) => {
                         self.journal.add(Event::HashVerify(check.clone()));
                         send(&reply, self.journal.flush().map(|()| Reply::Hashed(check)));
                     }
@@ -187,12 +133,9 @@ impl Observer<'_> {
             .is_some_and(|kernel| kernel.drain(amount, self.journal))
     }
 
-    fn reader(&self) -> Reader {
-        let is_sharing = self
-            .kernel
-            .as_ref()
-            .is_some_and(|kernel| kernel.has_shared_watcher());
-        Reader {
+    fn opener(&self) -> FileOpener {
+        let is_sharing = self.kernel.as_ref().is_some_and(Kernel::has_shared_watcher);
+        FileOpener {
             run_errand: self.config.run_errand,
             shared_watcher: if is_sharing {
                 self.config.scope.shared_watcher.clone()
@@ -226,8 +169,8 @@ impl Observer<'_> {
                 Err(error) => Err(error),
             },
             (_, request @ (Request::Seal(_) | Request::Errand(_))) if may_open_for_others => {
-                let reader = self.reader();
-                return answer_on_thread(reply, move || reader.answer(request));
+                let opener = self.opener();
+                return answer_on_thread(reply, move || opener.answer(request));
             }
             _ => Err(anyhow::anyhow!("that request is not for this peer to make")),
         };
@@ -264,12 +207,7 @@ impl Observer<'_> {
             None => pid != 0,
             Some(wrapper) => procfs::ancestors(pid).any(|above| above == wrapper),
         };
-        let outer_runs = self
-            .config
-            .outer_runs
-            .iter()
-            .map(StoredPath::from)
-            .collect();
+        let outer_runs = Vec::from_iter(self.config.outer_runs.iter().map(StoredPath::from));
         Reply::Hello(Hello {
             version: crate::control::VERSION,
             inside,
@@ -307,13 +245,13 @@ impl Observer<'_> {
         let first = std::slice::from_ref(self.config.handoff);
         let sealed =
             recheck::find(&self.follow_ups, path).or_else(|_| recheck::find(first, path))?;
-        let reader = self.reader();
+        let opener = self.opener();
         let check = move || {
-            let digest = match reader.answer(Request::Digest(sealed.path.clone())) {
+            let digest = match opener.answer(Request::Digest(sealed.path.clone())) {
                 Ok(Reply::Digest(digest)) => digest,
                 _ => None,
             };
-            Job::Record(recheck::on_request(&sealed, digest), reply)
+            Mail::Record(recheck::on_request(&sealed, digest), reply)
         };
         self.mailbox.work(check).context("cannot start hashing")
     }
@@ -336,16 +274,4 @@ impl Observer<'_> {
         self.journal.close()?;
         Ok(Reply::Finished(left_running, writes))
     }
-}
-
-fn send(reply: &Sender<Reply>, answer: Result<Reply>) {
-    let answer = answer.unwrap_or_else(|error| Reply::Failed(message::cause(&error)));
-    reply
-        .send(answer)
-        .log_failure("a peer has gone before its answer");
-}
-
-/// If no thread can be started, the peer sees the connection close.
-fn answer_on_thread(reply: Sender<Reply>, work: impl FnOnce() -> Result<Reply> + Send + 'static) {
-    threads::spawn(move || send(&reply, work())).log_failure("cannot start a thread for a request");
 }

@@ -7,7 +7,11 @@ use std::{
 
 use sidelight_profile::{StoredPath, event::Gap, record::Handoff, vocabulary::Attribution};
 
-use super::{Journal, WatchScope, server::Waker};
+use super::{
+    config::{Amount, WatchScope},
+    journal::Journal,
+    server::Waker,
+};
 use crate::task::gap::GapReason;
 
 pub enum FanotifyAccess {}
@@ -18,7 +22,7 @@ impl FanotifyAccess {
         Err(GapReason::NotBuilt.gap("this build of Sidelight has no fanotify support"))
     }
 
-    pub fn is_enclosed(&self) -> bool {
+    pub fn is_in_namespaces(&self) -> bool {
         match *self {}
     }
 
@@ -62,7 +66,7 @@ impl Kernel {
         match *self {}
     }
 
-    pub fn drain(&mut self, _: super::Amount, _: &mut Journal) -> bool {
+    pub fn drain(&mut self, _: Amount, _: &mut Journal) -> bool {
         match *self {}
     }
 

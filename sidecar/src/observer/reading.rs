@@ -1,4 +1,4 @@
-//! The requests that open a worker's files. Whichever process listens to the kernel does them, as it knows its own opens.
+//! The requests that open a worker's files. The process that reads the kernel's events does them, as it can leave out its own opens.
 
 use std::path::PathBuf;
 
@@ -11,13 +11,13 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Reader {
+pub struct FileOpener {
     pub run_errand: fn(Value) -> Result<Value>,
-    /// The socket of the shared watcher, if that is the listener.
+    /// The socket of the shared watcher, if that is the process.
     pub shared_watcher: Option<PathBuf>,
 }
 
-impl Reader {
+impl FileOpener {
     pub fn answer(&self, request: Request) -> Result<Reply> {
         if let Some(socket) = &self.shared_watcher
             && let Some(reply) = shared_watcher::ask(socket, &request)

@@ -15,12 +15,14 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use sidelight_profile::event::HashVerify;
 
+use super::config::BATCH_INTERVAL;
 use crate::{
     control::{HEARTBEAT_INTERVAL, Reply, Request, Wire},
-    os::log::LogFailure,
+    os::{log::LogFailure, message},
     sys::threads::spawn,
 };
 
@@ -31,7 +33,7 @@ pub enum Peer {
     Process(i32),
 }
 
-pub enum Job {
+pub enum Mail {
     Ask(Peer, Request, Sender<Reply>),
     Gone(Peer),
     /// A requested hash is ready.
@@ -50,33 +52,33 @@ impl Waker {
 }
 
 #[derive(Clone)]
-struct JobSender(Sender<Job>, Waker);
+struct MailboxSender(Sender<Mail>, Waker);
 
-impl JobSender {
-    fn send(&self, job: Job) {
+impl MailboxSender {
+    fn send(&self, incoming: Mail) {
         self.0
-            .send(job)
+            .send(incoming)
             .log_failure("the observer's main loop has ended");
         self.1.wake();
     }
 }
 
 pub struct Mailbox {
-    jobs: Receiver<Job>,
+    incoming: Receiver<Mail>,
     woken: UnixStream,
-    sender: JobSender,
+    sender: MailboxSender,
 }
 
 impl Mailbox {
     pub fn open(wrapper: &UnixStream) -> io::Result<Self> {
-        let (channel, jobs) = mpsc::channel();
+        let (channel, incoming) = mpsc::channel();
         let (waker, woken) = UnixStream::pair()?;
         waker.set_nonblocking(true)?;
         woken.set_nonblocking(true)?;
-        let sender = JobSender(channel, Waker(Arc::new(waker)));
+        let sender = MailboxSender(channel, Waker(Arc::new(waker)));
         serve_connection(Peer::Wrapper, wrapper.try_clone()?, sender.clone())?;
         Ok(Self {
-            jobs,
+            incoming,
             woken,
             sender,
         })
@@ -103,13 +105,13 @@ impl Mailbox {
     }
 
     /// Does slow work on a thread, and posts its result.
-    pub fn work(&self, work: impl FnOnce() -> Job + Send + 'static) -> io::Result<()> {
+    pub fn work(&self, work: impl FnOnce() -> Mail + Send + 'static) -> io::Result<()> {
         let sender = self.sender.clone();
         spawn(move || sender.send(work()))
     }
 
     /// Waits for a job, for one of `others` to be readable, or for `timeout`.
-    pub fn wait(&self, others: &[BorrowedFd], timeout: Option<Duration>) -> Vec<Job> {
+    pub fn wait(&self, others: &[BorrowedFd], timeout: Option<Duration>) -> Vec<Mail> {
         let all = [self.woken.as_fd()]
             .into_iter()
             .chain(others.iter().copied());
@@ -119,25 +121,25 @@ impl Mailbox {
             .unwrap_or(PollTimeout::NONE);
         if poll(&mut fds, timeout).is_err() {
             // poll refuses more descriptors than the limit allows.
-            thread::sleep(super::BATCH_INTERVAL);
+            thread::sleep(BATCH_INTERVAL);
         }
         // This only empties the socket, which holds nothing after a timeout or an event.
         let _was_woken = (&self.woken).read(&mut [0; 256]).is_ok();
-        self.jobs.try_iter().collect()
+        self.incoming.try_iter().collect()
     }
 }
 
-fn serve_connection(peer: Peer, stream: UnixStream, sender: JobSender) -> io::Result<()> {
+fn serve_connection(peer: Peer, stream: UnixStream, sender: MailboxSender) -> io::Result<()> {
     spawn(move || {
         let mut wire = Wire::new(stream);
         while let Ok(request) = wire.receive() {
             let (reply, answer) = mpsc::channel();
-            sender.send(Job::Ask(peer, request, reply));
+            sender.send(Mail::Ask(peer, request, reply));
             if relay(&mut wire, &answer).is_err() {
                 break;
             }
         }
-        sender.send(Job::Gone(peer));
+        sender.send(Mail::Gone(peer));
     })
 }
 
@@ -150,6 +152,21 @@ pub(super) fn relay(wire: &mut Wire, answer: &Receiver<Reply>) -> io::Result<()>
             Err(RecvTimeoutError::Disconnected) => return Err(io::ErrorKind::BrokenPipe.into()),
         }
     }
+}
+
+pub fn send(reply: &Sender<Reply>, answer: Result<Reply>) {
+    let answer = answer.unwrap_or_else(|error| Reply::Failed(message::cause(&error)));
+    reply
+        .send(answer)
+        .log_failure("a peer has gone before its answer");
+}
+
+/// If no thread can be started, the peer sees the connection close.
+pub fn answer_on_thread(
+    reply: Sender<Reply>,
+    work: impl FnOnce() -> Result<Reply> + Send + 'static,
+) {
+    spawn(move || send(&reply, work())).log_failure("cannot start a thread for a request");
 }
 
 /// The peer's pid, or 0 where it cannot be told.

@@ -21,22 +21,25 @@ pub fn keep_only_descriptors(keep: &[RawFd]) {
     descriptors::release(&others).log_failure("cannot let go of a standard stream");
 }
 
+/// Waits up to `milliseconds` for something to read, or for the other end to close.
+#[cfg(target_os = "linux")]
+pub fn is_readable(fd: impl std::os::fd::AsFd, milliseconds: u8) -> bool {
+    use nix::poll::{PollFd, PollFlags, poll};
+
+    let mut fds = [PollFd::new(fd.as_fd(), PollFlags::POLLIN)];
+    poll(&mut fds, milliseconds) == Ok(1)
+}
+
 /// Whether a process is known to have ended, reaped or not. This needs no /proc.
 #[cfg(target_os = "linux")]
 pub fn has_ended(pid: Pid) -> bool {
-    use std::os::fd::AsFd;
-
-    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
     use rustix::process::{PidfdFlags, pidfd_open};
 
     let Some(pid) = rustix::process::Pid::from_raw(pid.as_raw()) else {
         return false;
     };
     match pidfd_open(pid, PidfdFlags::empty()) {
-        Ok(process) => {
-            let mut exit = [PollFd::new(process.as_fd(), PollFlags::POLLIN)];
-            poll(&mut exit, PollTimeout::ZERO) == Ok(1)
-        }
+        Ok(process) => is_readable(process, 0),
         Err(error) => error == rustix::io::Errno::SRCH,
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{ffi::CStr, fs, path::Path};
 
+use procfs_core::{FromRead, process::Stat};
+
 use super::files;
 #[cfg(target_os = "linux")]
 use crate::os::log::LogFailure;
@@ -64,23 +66,18 @@ pub fn ancestors(pid: i32) -> impl Iterator<Item = i32> {
     std::iter::successors(parent(&pid), parent).take(1000)
 }
 
-/// One field of a process's `stat` file, numbered from 1 as in proc(5). It must be after the name.
-fn stat_field(pid: i32, number: usize) -> Option<String> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The second field is the name, in brackets, and may hold anything.
-    let (_, after_name) = stat.rsplit_once(')')?;
-    let field = after_name.split_whitespace().nth(number.checked_sub(3)?)?;
-    Some(field.to_owned())
+/// The crate's parsers of `status` and `mountinfo` would not do: they refuse a name that is not UTF-8.
+fn stat(pid: i32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
 }
 
 /// When a process started, in ticks since boot.
 pub fn start_time(pid: i32) -> Option<u64> {
-    stat_field(pid, 22)?.parse().ok()
+    Some(stat(pid)?.starttime)
 }
 
 pub fn niceness(pid: i32) -> Option<i32> {
-    stat_field(pid, 19)?.parse().ok()
+    stat(pid)?.nice.try_into().ok()
 }
 
 pub fn children(pid: i32) -> Vec<i32> {
@@ -109,13 +106,8 @@ pub fn descendants(pid: i32) -> Vec<i32> {
 
 /// Whether a process runs the same executable as this one.
 pub fn is_this_program(pid: i32) -> bool {
-    match (
-        fs::metadata(format!("/proc/{pid}/exe")),
-        fs::metadata("/proc/self/exe"),
-    ) {
-        (Ok(theirs), Ok(ours)) => files::inode(&theirs) == files::inode(&ours),
-        _ => false,
-    }
+    let inode = |path: &str| Some(files::inode(&fs::metadata(path).ok()?));
+    inode(&format!("/proc/{pid}/exe")).is_some_and(|theirs| Some(theirs) == inode("/proc/self/exe"))
 }
 
 /// The processes that a /proc lists.

@@ -12,16 +12,23 @@ use std::{
     path::Path,
 };
 
-use fanotify::low_level::{FAN_ALLOW, FAN_CLOEXEC, FAN_NONBLOCK, fanotify_init, fanotify_mark};
+use fanotify::low_level::*;
 
 use super::checked;
 use crate::sys::fanotify_events;
+
+/// Linux 5.17. With it, an event says which file was made or moved.
+pub const REPORT_TARGET_FID: u32 = 0x1000;
+/// Room for one read: a few thousand events.
+pub const READ_SIZE: usize = 1 << 18;
+/// No event is longer.
+pub const MAX_EVENT_BYTES: usize = 1024;
 
 /// A fanotify group. Dropping it lets every reader that it holds go on.
 pub struct Group(File, u32);
 
 /// An event that brings a descriptor. In a blocking group, its open or read waits for our answer.
-pub struct Held {
+pub struct DescriptorEvent {
     /// The file. Reading through it raises no event.
     pub file: File,
     pub mask: u64,
@@ -36,6 +43,18 @@ impl Group {
         let fd = fanotify_init(flags | FAN_CLOEXEC | FAN_NONBLOCK, open_as as u32)?;
         // SAFETY: the descriptor is new, and nothing else owns it.
         Ok(Self(unsafe { File::from_raw_fd(fd) }, flags))
+    }
+
+    /// A group that holds nobody, and names files by handle. With root its queue cannot overflow.
+    pub fn for_notification(privileged: bool) -> io::Result<Self> {
+        let mut flags = FAN_CLASS_NOTIF | FAN_REPORT_FID | FAN_REPORT_DIR_FID | FAN_REPORT_NAME;
+        if privileged {
+            flags |= FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
+        }
+        match Self::new(flags | REPORT_TARGET_FID) {
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Self::new(flags),
+            group => group,
+        }
     }
 
     /// A group that came over a socket. It counts as having no flag.
@@ -61,17 +80,17 @@ impl Group {
     }
 
     /// Reads at most two blocking events, each of which takes a descriptor.
-    pub fn read_held(&self) -> io::Result<Vec<Held>> {
+    pub fn read_held(&self) -> io::Result<Vec<DescriptorEvent>> {
         self.read_descriptors(&mut [0; 64])
     }
 
-    /// Reads one event that brings a descriptor. In a read of several, the kernel drops one that fails without a word.
-    pub fn read_one(&self) -> io::Result<Option<Held>> {
+    /// Reads one event that brings a descriptor. In a read of several, the kernel drops one that fails silently.
+    pub fn read_one(&self) -> io::Result<Option<DescriptorEvent>> {
         let mut buffer = [0; size_of::<libc::fanotify_event_metadata>()];
         Ok(self.read_descriptors(&mut buffer)?.pop())
     }
 
-    fn read_descriptors(&self, buffer: &mut [u8]) -> io::Result<Vec<Held>> {
+    fn read_descriptors(&self, buffer: &mut [u8]) -> io::Result<Vec<DescriptorEvent>> {
         let length = self.read(buffer)?;
         let held = fanotify_events::events(&buffer[..length]).map(|event| {
             let event = event
@@ -80,7 +99,7 @@ impl Group {
                 .ok_or(io::ErrorKind::InvalidData)?;
             // SAFETY: the read above made this descriptor for us, and this is its only use.
             let file = unsafe { File::from_raw_fd(event.fd) };
-            Ok(Held {
+            Ok(DescriptorEvent {
                 file,
                 mask: event.mask,
                 thread: event.pid,

@@ -4,7 +4,7 @@ use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
 
 use super::fanotify_events::{Malformed, RawEvent, events};
 
-type Parts = (
+type EventParts = (
     u64,
     i32,
     Option<(Vec<u8>, Vec<u8>)>,
@@ -23,7 +23,7 @@ fn handle() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-fn parts() -> impl Strategy<Value = Parts> {
+fn parts() -> impl Strategy<Value = EventParts> {
     let named = option::of((handle(), vec(1_u8.., 0..255)));
     (
         any::<u64>(),
@@ -46,7 +46,7 @@ fn record(kind: u8, body: &[&[u8]]) -> Vec<u8> {
 }
 
 /// Lays an event out as fanotify(7) describes it.
-fn encode((mask, pid, named, file, range): &Parts) -> Vec<u8> {
+fn encode((mask, pid, named, file, range): &EventParts) -> Vec<u8> {
     let mut records = record(200, &[b"from a later kernel"]);
     records.extend(
         named
@@ -73,7 +73,7 @@ fn encode((mask, pid, named, file, range): &Parts) -> Vec<u8> {
     .concat()
 }
 
-fn expected((mask, pid, named, file, range): &Parts) -> RawEvent<'_> {
+fn expected((mask, pid, named, file, range): &EventParts) -> RawEvent<'_> {
     let (folder, name) = named
         .as_ref()
         .map_or((None, &[][..]), |(folder, name)| (Some(&folder[..]), name));

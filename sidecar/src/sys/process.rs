@@ -50,7 +50,7 @@ pub fn reap() -> Option<(Pid, ExitStatus)> {
     Some((Pid::from_raw(pid), ExitStatus::from_raw(status)))
 }
 
-pub enum Change {
+pub enum ChildChange {
     /// By this signal.
     Stopped(i32),
     Continued,
@@ -58,7 +58,7 @@ pub enum Change {
 }
 
 /// What has become of one child since it was last asked, without waiting.
-pub fn next_change(child: Pid) -> Option<Change> {
+pub fn next_change(child: Pid) -> Option<ChildChange> {
     let mut status = 0;
     let flags = libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED;
     // SAFETY: `status` is a live integer.
@@ -67,11 +67,11 @@ pub fn next_change(child: Pid) -> Option<Change> {
     }
     let status = ExitStatus::from_raw(status);
     if status.continued() {
-        return Some(Change::Continued);
+        return Some(ChildChange::Continued);
     }
     match status.stopped_signal() {
-        Some(signal) => Some(Change::Stopped(signal)),
-        None => Some(Change::Ended(status)),
+        Some(signal) => Some(ChildChange::Stopped(signal)),
+        None => Some(ChildChange::Ended(status)),
     }
 }
 

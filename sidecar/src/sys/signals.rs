@@ -20,17 +20,13 @@ pub fn is_ignored(signal: i32) -> bool {
 
 /// Ignores a signal, or gives it its default action.
 pub fn set_ignored(signal: i32, ignored: bool) {
-    // SAFETY: neither disposition runs any code of ours. A number that cannot be set only fails.
-    unsafe {
-        libc::signal(
-            signal,
-            if ignored {
-                libc::SIG_IGN
-            } else {
-                libc::SIG_DFL
-            },
-        )
+    let action = if ignored {
+        libc::SIG_IGN
+    } else {
+        libc::SIG_DFL
     };
+    // SAFETY: neither disposition runs any code of ours. A number that cannot be set only fails.
+    unsafe { libc::signal(signal, action) };
 }
 
 /// Gives a signal a handler that does nothing. Some systems discard a blocked signal that has none.

@@ -6,13 +6,12 @@
 use std::{
     env,
     ffi::OsString,
-    fs::File,
     io,
     io::{IsTerminal, Read},
     os::{
         fd::{AsFd, AsRawFd, OwnedFd, RawFd},
         unix::{
-            fs::{OpenOptionsExt, PermissionsExt},
+            fs::PermissionsExt,
             net::{UnixListener, UnixStream},
             process::CommandExt,
         },
@@ -23,7 +22,6 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::{
-    poll::{PollFd, PollFlags, poll},
     sys::{
         resource::{Resource, getrlimit, setrlimit},
         signal::SigSet,
@@ -35,7 +33,7 @@ use nix::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Inheritance, relay::Relay};
+use super::{inheritance::Inheritance, namespaces::pin, relay::Relay};
 use crate::{
     control::Wire,
     os,
@@ -114,10 +112,7 @@ pub fn through_sudo(inheritance: Inheritance) -> Result<ExitStatus> {
     wire.send(&caller)?;
     // Wait, or a buffered read of the line above could swallow a descriptor.
     wire.receive::<()>()?;
-    let here = File::options()
-        .read(true)
-        .custom_flags(libc::O_PATH)
-        .open(".")?;
+    let here = pin(".")?;
     for fd in [here.as_raw_fd()].iter().chain(&caller.sent) {
         send_descriptor(&connection, *fd)?;
     }
@@ -207,13 +202,7 @@ impl CallerProcess {
 }
 
 fn accept(listener: &UnixListener, sudo: &mut Child) -> Result<UnixStream> {
-    while !matches!(
-        poll(
-            &mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)],
-            50_u8
-        ),
-        Ok(1..)
-    ) {
+    while !os::process::is_readable(listener, 50) {
         if sudo.try_wait()?.is_some() {
             bail!(
                 "sudo did not start the observer; without --sudo, opens are watched but not tied to the worker"
@@ -231,7 +220,7 @@ pub struct Elevated {
     pub first_wrapper: FirstWrapper,
 }
 
-/// The second wrapper's line to the first.
+/// The second wrapper's connection to the first.
 pub struct FirstWrapper(UnixStream);
 
 impl FirstWrapper {
@@ -241,11 +230,7 @@ impl FirstWrapper {
             signals::send(unistd::getpid(), libc::SIGKILL)
                 .log_failure("cannot end with the first wrapper")
         };
-        let is_dead_already = matches!(
-            poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], 0_u8),
-            Ok(1..)
-        );
-        if is_dead_already {
+        if os::process::is_readable(&self.0, 0) {
             die();
         }
         let started = threads::spawn(move || {

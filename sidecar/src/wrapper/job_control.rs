@@ -1,8 +1,8 @@
 //! Keeps job control working for a worker in a PID namespace, at a terminal.
 //!
 //! The caller's process group has no number in the namespace. A shell in there that lends the terminal to a job could
-//! never give it back. So the worker gets a group that has a number, and the terminal with it, where that takes the
-//! terminal from nobody who could want it.
+//! never give it back. So the worker gets a group that has a number, and the terminal with it, unless another
+//! process could need the terminal.
 
 use std::{
     ffi::OsString,
@@ -29,13 +29,13 @@ const LAUNCHERS: [&str; 4] = ["sudo", "time", "timeout", "unshare"];
 pub struct JobControl {
     terminal: File,
     own_group: Option<OwnGroup>,
-    has_rescued: bool,
+    has_recovered: bool,
 }
 
 /// A process group that was made for the worker.
 pub struct OwnGroup {
     pub id: Pid,
-    /// The callers that stay in the wrapper's group. Bare, they would get what the worker's group gets.
+    /// The callers that stay in the wrapper's group. With no wrapper, they would get what the worker's group gets.
     pub left_behind: Vec<CallingProcess>,
 }
 
@@ -64,7 +64,7 @@ impl JobControl {
         Some(Self {
             terminal,
             own_group,
-            has_rescued: false,
+            has_recovered: false,
         })
     }
 
@@ -83,27 +83,24 @@ impl JobControl {
             .is_ok()
     }
 
-    /// A worker that shares the wrapper's group is stopped if it uses a terminal that its shell left with a job which
-    /// has ended. Undoes that, and says whether it did.
-    pub fn rescue_from_dead_group(&mut self, signal: i32) -> bool {
-        if !is_for_terminal(signal) || self.own_group.is_some() {
-            return false;
-        }
-        // The wrapper hears of one stop twice, in either order: by its own copy of the signal, and from the witness.
-        let is_old_news = self.has_rescued && tcgetpgrp(&self.terminal) == Ok(getpgrp());
-        if !is_old_news && !self.is_with_dead_group() {
-            return false;
-        }
-        self.has_rescued = true;
+    /// Whether the worker shares the wrapper's group, and its shell has left the terminal with a job that has ended.
+    pub fn is_terminal_lost(&self) -> bool {
+        // The wrapper learns of one stop twice, in either order: by its own copy of the signal, and from the witness.
+        let is_repeat = self.has_recovered && tcgetpgrp(&self.terminal) == Ok(getpgrp());
+        self.own_group.is_none() && (is_repeat || self.is_with_dead_group())
+    }
+
+    /// Takes a lost terminal back, and continues the worker, which was stopped for using it.
+    pub fn recover_terminal(&mut self) {
+        self.has_recovered = true;
         self.take_terminal();
         signals::send(Pid::from_raw(0), libc::SIGCONT).log_failure("cannot continue the worker");
-        true
     }
 
     /// Once the worker has ended.
     pub fn take_terminal_back(&self) {
-        let holder = tcgetpgrp(&self.terminal);
-        let is_with_worker = self.own_group().is_some_and(|group| holder == Ok(group.id));
+        let owner = tcgetpgrp(&self.terminal);
+        let is_with_worker = self.own_group().is_some_and(|group| owner == Ok(group.id));
         if is_with_worker || self.is_with_dead_group() {
             self.take_terminal();
         }
@@ -118,11 +115,6 @@ impl JobControl {
             group.as_raw() > 1 && nix::sys::signal::killpg(group, None) == Err(nix::Error::ESRCH)
         })
     }
-}
-
-/// Whether it is one of the signals that stop a process which uses the terminal from the background.
-pub fn is_for_terminal(signal: i32) -> bool {
-    [libc::SIGTTIN, libc::SIGTTOU].contains(&signal)
 }
 
 /// Another command of a pipeline, such as a pager, may need the terminal.
@@ -146,12 +138,8 @@ fn is_group_shared(callers: &[i32]) -> bool {
 fn only_waits(pid: i32) -> bool {
     // A script's process has the script's name.
     let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-    let names = [
-        program
-            .file_name()
-            .map(|name| name.to_string_lossy().into()),
-        procfs::name(pid),
-    ];
+    let file_name = program.file_name().map(|name| name.to_string_lossy());
+    let names = [file_name.map(String::from), procfs::name(pid)];
     let is_known = |name: &String| SHELLS.contains(&&**name) || LAUNCHERS.contains(&&**name);
     names.iter().flatten().any(is_known) && procfs::children(pid).len() == 1
 }

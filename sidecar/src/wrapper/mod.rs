@@ -6,6 +6,7 @@ pub mod elevate;
 mod hosting;
 mod inheritance;
 mod job_control;
+mod mirror;
 #[cfg(fanotify)]
 mod namespaces;
 mod parent;
@@ -14,6 +15,7 @@ mod relay;
 mod request;
 mod returning;
 pub mod sharing;
+mod signal_rules;
 mod standard_input;
 mod watching;
 mod witness;
@@ -27,9 +29,9 @@ use std::{
 use anyhow::{Result, bail};
 pub use inheritance::Inheritance;
 use job_control::JobControl;
+pub use mirror::exit_like;
 use plan::RunPlan;
 use relay::Relay;
-pub use relay::exit_like;
 pub use request::{RunRequest, RunStart, Watching};
 use sharing::Membership;
 use sidelight_profile::{event::Event, record::Outcome, vocabulary::Attribution};

@@ -47,7 +47,8 @@ struct HostNamespaces {
     working_folder: File,
 }
 
-fn pin(path: &str) -> io::Result<File> {
+/// Holds a place in the filesystem without opening it.
+pub fn pin(path: &str) -> io::Result<File> {
     File::options()
         .read(true)
         .custom_flags(libc::O_PATH)
@@ -56,11 +57,9 @@ fn pin(path: &str) -> io::Result<File> {
 
 impl HostNamespaces {
     fn note() -> io::Result<Self> {
-        let pids = File::open("/proc/self/ns/pid")?;
-        let mounts = File::open("/proc/self/ns/mnt")?;
         Ok(Self {
-            pids,
-            mounts,
+            pids: File::open("/proc/self/ns/pid")?,
+            mounts: File::open("/proc/self/ns/mnt")?,
             root: pin("/")?,
             working_folder: pin(".")?,
         })
@@ -108,7 +107,7 @@ impl Namespaces {
             host_proc,
             heartbeat,
         });
-        // Try the way back before taking the way in.
+        // Check first that this root may do what `go_back` needs.
         let entered = setns(&host.pids, CloneFlags::CLONE_NEWPID)
             .and_then(|()| unistd::chroot("/"))
             .and_then(|()| unshare(CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWNS));
@@ -122,7 +121,7 @@ impl Namespaces {
                 Ok(()) => observer::serve(config, Ok(access)),
                 Err(_) => 1,
             };
-            i32::from(be_init(observe, seed, &to_wrapper, &from_observer).is_err())
+            i32::from(run_init(observe, seed, &to_wrapper, &from_observer).is_err())
         });
         drop(to_wrapper);
         if let Err(error) = forked.and_then(|_| to_init.read_exact(&mut [0])) {
@@ -147,12 +146,12 @@ impl Namespaces {
     }
 }
 
-/// The life of pid 1. Its death would kill the namespace, so it stays until the last process there has gone.
-fn be_init(
+/// Runs as pid 1. Its death would kill the namespace, so it stays until the last process there has gone.
+fn run_init(
     observe: impl FnOnce() -> i32,
     seed: u32,
     mut wrapper: &UnixStream,
-    pulse: &UnixStream,
+    heartbeat: &UnixStream,
 ) -> io::Result<()> {
     SigSet::all().thread_block()?;
     unistd::setsid()?;
@@ -161,24 +160,19 @@ fn be_init(
     unistd::setresuid(unistd::geteuid(), unistd::geteuid(), unistd::geteuid())?;
     let host_pids = pid_limit();
     // Only this mount stops propagating, or the new /proc would appear on the host.
-    mount::<str, _, str, str>(
-        None,
-        "/proc",
-        None,
-        MsFlags::MS_SLAVE | MsFlags::MS_REC,
-        None,
-    )?;
+    let flags = MsFlags::MS_SLAVE | MsFlags::MS_REC;
+    mount::<str, _, str, str>(None, "/proc", None, flags, None)?;
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
     mount::<_, _, _, str>(Some("proc"), "/proc", Some("proc"), flags, None)?;
     procfs::set_name(procfs::INIT_NAME);
     // The kernel then reaps every orphan at once.
     signals::set_ignored(libc::SIGCHLD, true);
     let observer = process::fork(observe)?;
-    os::process::keep_only_descriptors(&[wrapper.as_raw_fd(), pulse.as_raw_fd()]);
+    os::process::keep_only_descriptors(&[wrapper.as_raw_fd(), heartbeat.as_raw_fd()]);
     spread_pids(seed, host_pids);
     wrapper.write_all(&[0])?;
 
-    guard(observer, wrapper, pulse);
+    guard(observer, wrapper, heartbeat);
     // The worker descends from the wrapper, so waiting does not cover it.
     io::copy(&mut wrapper, &mut io::sink()).log_failure("cannot wait for the wrapper");
     let mut pause = Duration::from_millis(1);
@@ -192,25 +186,24 @@ fn be_init(
 }
 
 /// Kills the observer if its heartbeat stops or the wrapper asks. Returns once the observer has gone.
-fn guard(observer: Pid, mut wrapper: &UnixStream, mut pulse: &UnixStream) {
+fn guard(observer: Pid, mut wrapper: &UnixStream, mut heartbeat: &UnixStream) {
     // Nothing is counted until the first beat.
     let mut missed_beats = None;
     let mut is_wrapper_there = true;
     loop {
-        let mut fds = [pulse.as_fd(), wrapper.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let mut fds =
+            [heartbeat.as_fd(), wrapper.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let watched = if is_wrapper_there {
             &mut fds[..]
         } else {
             &mut fds[..1]
         };
         // A wait that fails counts as a missed beat. It is not logged, as nothing here may wait for a disk.
-        let _woken = poll(
-            watched,
-            HEARTBEAT_INTERVAL.try_into().unwrap_or(PollTimeout::ZERO),
-        );
-        let [has_beat, has_word] = fds.map(|fd| fd.any() == Some(true));
+        let timeout = HEARTBEAT_INTERVAL.try_into().unwrap_or(PollTimeout::ZERO);
+        let _woken = poll(watched, timeout);
+        let [has_beat, has_request] = fds.map(|fd| fd.any() == Some(true));
         if has_beat {
-            if matches!(pulse.read(&mut [0; 64]), Ok(0) | Err(_)) {
+            if matches!(heartbeat.read(&mut [0; 64]), Ok(0) | Err(_)) {
                 return;
             }
             missed_beats = Some(0);
@@ -218,7 +211,7 @@ fn guard(observer: Pid, mut wrapper: &UnixStream, mut pulse: &UnixStream) {
             *count += 1;
         }
         let mut is_asked = false;
-        if has_word {
+        if has_request {
             is_asked = matches!(wrapper.read(&mut [0]), Ok(1));
             is_wrapper_there = is_asked;
         }

@@ -10,23 +10,12 @@ use std::{
 
 use nix::{sys::signal::SigSet, unistd::Pid};
 
-use super::{Inheritance, relay::exit_like};
+use super::{inheritance::Inheritance, mirror::exit_like, witness::ParentEvent};
 use crate::{
     os,
     os::{log::LogFailure, procfs},
     sys::{process, signals, signals::Sender},
 };
-
-/// What the parent tells the witness. Each is followed by a signal's number.
-#[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u8)]
-pub enum News {
-    WorkerStopped,
-    WorkerContinued,
-    SignalFromTerminal,
-    /// It was sent to the parent or to its group, by what may be one of the worker's processes.
-    SignalFromWorker,
-}
 
 /// Whose process sent a signal.
 enum Origin {
@@ -53,7 +42,7 @@ pub struct Parent<'a> {
 
 impl Parent<'_> {
     /// Waits for the worker, and ends as it ended. Every signal must be blocked.
-    pub fn attend(&self) -> ! {
+    pub fn serve(&self) -> ! {
         os::process::keep_only_descriptors(&[self.witness.as_raw_fd()]);
         // Under another name, `pkill sidelight` does not look like a signal for the caller.
         procfs::set_name(c"worker-parent");
@@ -64,9 +53,13 @@ impl Parent<'_> {
             self.take_signal();
             while let Some(status) = process::next_change(self.worker) {
                 match status {
-                    process::Change::Stopped(signal) => self.tell(News::WorkerStopped, signal),
-                    process::Change::Continued => self.tell(News::WorkerContinued, libc::SIGCONT),
-                    process::Change::Ended(status) => {
+                    process::ChildChange::Stopped(signal) => {
+                        self.tell(ParentEvent::WorkerStopped, signal)
+                    }
+                    process::ChildChange::Continued => {
+                        self.tell(ParentEvent::WorkerContinued, libc::SIGCONT)
+                    }
+                    process::ChildChange::Ended(status) => {
                         while signals::any_pending() {
                             self.take_signal();
                         }
@@ -80,13 +73,17 @@ impl Parent<'_> {
     fn take_signal(&self) {
         let (signal, origin) = match signals::wait_with_sender(&SigSet::all()) {
             None | Some((libc::SIGCHLD, _)) => return,
-            Some((signal, Sender::Kernel)) => return self.tell(News::SignalFromTerminal, signal),
+            Some((signal, Sender::Kernel)) => {
+                return self.tell(ParentEvent::SignalFromTerminal, signal);
+            }
             Some((signal, Sender::Process(sender))) => (signal, self.origin(sender)),
             Some((signal, Sender::Unknown)) => (signal, Origin::Unknown),
         };
         match origin {
-            Origin::Worker => self.tell(News::SignalFromWorker, signal),
-            Origin::Unknown if is_notification(signal) => self.tell(News::SignalFromWorker, signal),
+            Origin::Worker => self.tell(ParentEvent::SignalFromWorker, signal),
+            Origin::Unknown if is_notification(signal) => {
+                self.tell(ParentEvent::SignalFromWorker, signal)
+            }
             // A caller that ends each process of the run must not get its own signal back.
             Origin::Unknown | Origin::Outsider => {}
         }
@@ -113,9 +110,9 @@ impl Parent<'_> {
         }
     }
 
-    fn tell(&self, news: News, signal: i32) {
+    fn tell(&self, event: ParentEvent, signal: i32) {
         let mut witness = self.witness;
-        let told = witness.write_all(&[news as u8, signal as u8]);
+        let told = witness.write_all(&[event as u8, signal as u8]);
         if told.is_err() {
             // The failed write has raised it, and to tell of that would fail again.
             signals::take_pending(libc::SIGPIPE);

@@ -1,4 +1,4 @@
-//! Stands in for the worker: passes signals on, stops when it stops, and ends as it ended.
+//! Stands in for the worker: passes signals on, stops when it stops, and waits for its end.
 
 use std::{
     os::unix::{net::UnixStream, process::ExitStatusExt},
@@ -9,17 +9,17 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::{
-    sys::{
-        resource::{Resource, setrlimit},
-        signal::SigSet,
-    },
+    sys::signal::SigSet,
     unistd::{Pid, getpgid, getpgrp, getpid},
 };
 
 use super::{
     inheritance::CallingProcess,
-    job_control::{JobControl, is_for_terminal},
-    witness::{Duties, Witness},
+    job_control::JobControl,
+    mirror::{accept, raise},
+    signal_rules,
+    signal_rules::{Addressee, RelayState, RelayStep, STOPS, is_for_terminal},
+    witness::{ParentLink, Witness},
     worker::Worker,
 };
 use crate::{
@@ -30,20 +30,7 @@ use crate::{
 
 /// These come of what the wrapper itself does.
 const OWN: [i32; 3] = [libc::SIGCHLD, libc::SIGPIPE, libc::SIGXFSZ];
-/// The stops that can be blocked. Each cancels a pending SIGCONT, and is cancelled by one, in the witness too.
-const STOPS: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 const NO_PROCESS: &str = "cannot start a process";
-
-/// To whom a signal that the wrapper has taken was sent.
-enum Addressee {
-    Group,
-    /// The wrapper, as the worker's stand-in.
-    Wrapper,
-    /// Nobody beyond the wrapper, which a witness has woken because the worker is running again.
-    Awakened,
-    /// A later stop or SIGCONT has cancelled it, and that one is the last word.
-    Cancelled,
-}
 
 pub struct Relay {
     /// The process to wait for: the worker's parent, or under `--sudo` the second wrapper or sudo itself.
@@ -62,20 +49,20 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Every signal must be blocked. `news` comes from the worker's parent.
+    /// Every signal must be blocked. `events` come from the worker's parent.
     pub fn to_worker(
         worker: &Worker,
-        news: UnixStream,
+        events: UnixStream,
         caller: CallingProcess,
         job: Option<JobControl>,
     ) -> Result<Self> {
         let own_group = job.as_ref().and_then(JobControl::own_group);
-        let duties = Duties {
-            news,
+        let link = ParentLink {
+            events,
             caller,
             own_group,
         };
-        let witness = Witness::start(Some(duties)).context(NO_PROCESS)?;
+        let witness = Witness::start(Some(link)).context(NO_PROCESS)?;
         let mut own_witness = None;
         if let Some(group) = own_group {
             witness.move_to(group.id).context(NO_PROCESS)?;
@@ -149,27 +136,14 @@ impl Relay {
 
     /// Passes on a signal that the wrapper has taken. Says whether it had to send it to the worker.
     fn relay(&mut self, signal: i32, sender: Sender) -> bool {
-        match self.addressee(signal, sender) {
-            Addressee::Group => self.pass_on(signal, true),
-            Addressee::Wrapper => self.pass_on(signal, false),
-            // Sudo has stopped too, and nothing else would continue it.
-            Addressee::Awakened if self.is_through_sudo => self.pass_on(signal, false),
-            Addressee::Awakened => {
-                self.witness.note_wrapper_running();
-                false
-            }
-            Addressee::Cancelled => false,
-        }
+        let addressee = self.addressee(signal, sender);
+        self.pass_on(signal, addressee)
     }
 
     fn addressee(&mut self, signal: i32, sender: Sender) -> Addressee {
         let mut is_wake_up = signal == libc::SIGCONT && self.witness.is(sender);
         let mut is_for_group = self.own_groups_witness().got(signal);
-        let cancelling: &[i32] = match signal {
-            libc::SIGCONT => &STOPS,
-            _ if STOPS.contains(&signal) => &[libc::SIGCONT],
-            _ => &[],
-        };
+        let cancelling = signal_rules::cancelling(signal);
         // Whatever has changed the witness's copy since we took ours is pending for us too.
         while !cancelling.is_empty() {
             await_signals_to_groups();
@@ -189,66 +163,68 @@ impl Relay {
         if is_for_group {
             Addressee::Group
         } else if is_wake_up {
-            Addressee::Awakened
+            Addressee::WakeUp
         } else {
             Addressee::Wrapper
         }
     }
 
-    /// The group that the worker was started in.
-    fn workers_group(&self) -> Pid {
-        if self.is_worker_apart() {
+    fn has_worker_left_group(&self) -> bool {
+        let first_group = if self.is_worker_apart() {
             self.child
         } else {
             getpgrp()
-        }
+        };
+        getpgid(Some(self.target)) != Ok(first_group)
     }
 
     /// Says whether the wrapper itself had to send the worker the signal.
-    fn pass_on(&mut self, signal: i32, is_for_group: bool) -> bool {
-        if let Some(job) = &mut self.job {
-            if signal == libc::SIGCONT {
+    fn pass_on(&mut self, signal: i32, addressee: Addressee) -> bool {
+        let state = RelayState {
+            is_worker_apart: self.is_worker_apart(),
+            has_worker_left_group: self.has_worker_left_group(),
+            leads_group: getpgrp() == getpid(),
+            is_through_sudo: self.is_through_sudo,
+            is_target_the_child: self.child == self.target,
+            is_terminal_lost: self.job.as_ref().is_some_and(JobControl::is_terminal_lost),
+        };
+        let steps = signal_rules::decide(&state, signal, addressee);
+        for step in &steps {
+            self.perform(*step, signal);
+        }
+        steps.contains(&RelayStep::SignalGroup) || steps.contains(&RelayStep::SignalWorker)
+    }
+
+    fn perform(&mut self, step: RelayStep, signal: i32) {
+        let send = |pid| signals::send(pid, signal).log_failure("cannot pass on a signal");
+        match (step, &mut self.job) {
+            (RelayStep::GiveTerminal, Some(job)) => {
                 job.give_terminal(self.target);
-            } else if job.rescue_from_dead_group(signal) {
-                return false;
             }
+            (RelayStep::RecoverTerminal, Some(job)) => job.recover_terminal(),
+            (RelayStep::GiveTerminal | RelayStep::RecoverTerminal, None) => {}
+            (RelayStep::NoteContinued, _) => self.witness.note_continued(),
+            (RelayStep::NoteWrapperRunning, _) => self.witness.note_wrapper_running(),
+            (RelayStep::SignalGroup, _) => self.signal_workers_group(signal),
+            (RelayStep::SignalWorker, _) => send(self.target),
+            (RelayStep::SignalChild, _) => send(self.child),
         }
-        // Bare, a worker that leads its group could not have left it, and would still get what is sent there.
-        let could_leave = getpgrp() != getpid() && !self.is_through_sudo;
-        let is_in_group = getpgid(Some(self.target)) == Ok(self.workers_group());
-        let must_signal_group = is_for_group && self.is_worker_apart();
-        let must_signal_worker = !is_for_group || !(is_in_group || could_leave);
-        let is_sent = must_signal_group || must_signal_worker;
-        if signal == libc::SIGCONT && is_sent {
-            self.witness.note_continued();
-        } else if signal == libc::SIGCONT {
-            self.witness.note_wrapper_running();
-        }
-        if must_signal_group {
-            self.signal_workers_group(signal);
-        }
-        if must_signal_worker {
-            signals::send(self.target, signal).log_failure("cannot pass on a signal");
-            if signal == libc::SIGCONT && self.child != self.target {
-                signals::send(self.child, signal)
-                    .log_failure("cannot continue the wrapper's child");
-            }
-        }
-        is_sent
     }
 
     fn signal_workers_group(&mut self, signal: i32) {
         signals::send(Pid::from_raw(-self.child.as_raw()), signal)
             .log_failure("cannot signal the worker's group");
-        // The witness there has had it too, and would take it for the sign of a later one.
+        // The witness there has had it too, and would report it when asked about a later one.
         self.witness.discard(signal);
     }
 
+    /// Stops as the worker has. Each step looks at the pending signals anew, since a SIGCONT can come between any two.
     fn stop(&mut self, signal: i32) {
         if let Some(job) = &mut self.job
             && is_for_terminal(signal)
         {
-            if job.rescue_from_dead_group(signal) {
+            if job.is_terminal_lost() {
+                job.recover_terminal();
                 return self.witness.note_continued();
             }
             // A shell's `fg` gives the terminal to a job that is running, and does not signal it.
@@ -262,7 +238,7 @@ impl Relay {
         if self.pass_on_waiting_continue() {
             return;
         }
-        // The worker may have stopped before we took our own copy of the signal, which is spent now.
+        // The worker may have stopped before we took our own copy of the signal, which must not be passed on now.
         for stop in STOPS {
             if let Some(sender) = signals::take_pending_with_sender(stop) {
                 self.addressee(stop, sender);
@@ -283,7 +259,7 @@ impl Relay {
         } else {
             raise(signal);
         }
-        // The kernel does not stop a group that no shell could continue. Bare, the worker would have been in it.
+        // The kernel does not stop a group that no shell could continue. With no wrapper, the worker would have been in it.
         if self.is_worker_apart() && !signals::is_pending(libc::SIGCONT) {
             self.continue_worker();
         }
@@ -304,7 +280,7 @@ impl Relay {
         if self.own_groups_witness().got(libc::SIGCONT) {
             await_signals_to_groups();
             signals::take_pending(libc::SIGCONT);
-            return self.pass_on(libc::SIGCONT, true);
+            return self.pass_on(libc::SIGCONT, Addressee::Group);
         }
         match signals::take_pending_with_sender(libc::SIGCONT) {
             Some(sender) => self.relay(libc::SIGCONT, sender),
@@ -325,7 +301,7 @@ impl Relay {
     fn continue_worker(&mut self) {
         self.witness.note_continued();
         self.signal_workers_group(libc::SIGCONT);
-        if getpgid(Some(self.target)) != Ok(self.workers_group()) {
+        if self.has_worker_left_group() {
             signals::send(self.target, libc::SIGCONT).log_failure("cannot continue the worker");
         }
     }
@@ -365,30 +341,4 @@ pub fn allow_interruption() {
         }
     });
     started.log_failure("the return cannot be interrupted");
-}
-
-/// Sends this process `signal`, which does nothing until `accept`, unless it cannot be blocked.
-fn raise(signal: i32) {
-    signals::set_ignored(signal, false);
-    signals::send(getpid(), signal).log_failure("cannot signal the wrapper");
-}
-
-/// Lets a pending `signal` do to this process what it did to the worker.
-fn accept(signal: i32) {
-    let only = signals::set_of(&[signal]);
-    only.thread_unblock().log_failure("cannot unblock a signal");
-    only.thread_block().log_failure("cannot block a signal");
-}
-
-/// Ends this process as `status` says that the worker ended.
-pub fn exit_like(status: ExitStatus) -> ! {
-    if let Some(signal) = status.signal() {
-        // The core that matters is the worker's, and ours could overwrite it.
-        setrlimit(Resource::RLIMIT_CORE, 0, 0).log_failure("cannot forbid a core dump");
-        #[cfg(target_os = "linux")]
-        nix::sys::prctl::set_dumpable(false).log_failure("cannot forbid a core dump");
-        raise(signal);
-        accept(signal);
-    }
-    std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
 }

@@ -33,12 +33,12 @@ const CAP_SYS_ADMIN: u64 = 1 << 21;
 pub struct Membership {
     pub socket: PathBuf,
     connection: UnixStream,
-    /// The run that starts the watcher holds this while it seals. Others wait for it, and so do not hear that sealing.
+    /// The run that starts the watcher holds this while it seals. Others wait for it, so its opens are not recorded as theirs.
     starting_lock: Option<File>,
 }
 
 impl Membership {
-    /// Gives `None` where the run has or may get root's view, or cannot share. It then watches by itself.
+    /// Gives `None` where the run has or may get the right to attribute opens, or cannot share. It then watches by itself.
     pub fn join(store: &Store, outer_runs: &OuterRuns) -> Option<Self> {
         // Inside a run with root, the watcher's reading would be taken for that worker's.
         if !cfg!(fanotify) || may_have_root() || outer_runs.has_root() {

@@ -27,7 +27,7 @@ use crate::{
     task::{gap, gap::GapReason},
 };
 
-/// The wrapper's hold on its observer.
+/// The wrapper's connection to its observer, and the observer's process.
 pub struct ObserverHandle {
     pub client: Client,
     process: ObserverProcess,
@@ -44,7 +44,7 @@ enum ObserverProcess {
 }
 
 /// What is known of the watch once the worker has returned.
-pub struct LastWord {
+pub struct WatchOutcome {
     /// How many of the worker's processes have outlived it.
     pub left_running: Option<u32>,
     /// Present if the observer was lost.
@@ -125,10 +125,10 @@ impl ObserverHandle {
     }
 
     /// `reported` are the files that the worker's reports name.
-    pub fn finish(&mut self, reported: Vec<StoredPath>) -> LastWord {
+    pub fn finish(&mut self, reported: Vec<StoredPath>) -> WatchOutcome {
         let cause = match self.client.ask(&Request::Finish(reported)) {
             Ok(Reply::Finished(count, writes)) => {
-                return LastWord {
+                return WatchOutcome {
                     left_running: count.or_else(|| self.process.count_orphans()),
                     gap: None,
                     writes,
@@ -139,7 +139,7 @@ impl ObserverHandle {
         };
         let left_running = self.process.count_orphans();
         self.process.kill();
-        LastWord {
+        WatchOutcome {
             left_running,
             gap: Some(GapReason::ObserverLost.gap(cause)),
             writes: Default::default(),
@@ -181,10 +181,8 @@ impl ObserverProcess {
                 return 1;
             }
             if !is_wanted {
-                return observer::serve(
-                    config,
-                    Err(GapReason::NotRequested.gap("the run was started with --no-observe")),
-                );
+                let gap = GapReason::NotRequested.gap("the run was started with --no-observe");
+                return observer::serve(config, Err(gap));
             }
             observer::serve(config, FanotifyAccess::unprivileged())
         });

@@ -22,11 +22,7 @@ use nix::{
     unistd::{Pid, getpid, setpgid},
 };
 
-use super::{
-    inheritance::CallingProcess,
-    job_control::{OwnGroup, is_for_terminal},
-    parent::News,
-};
+use super::{inheritance::CallingProcess, job_control::OwnGroup, signal_rules::is_for_terminal};
 use crate::{
     os,
     os::{log::LogFailure, procfs},
@@ -45,7 +41,7 @@ const MERGE_PERIOD: Duration = Duration::from_millis(250);
 /// What the wrapper asks. Each is followed by a signal's number, or 0, and the answer repeats both and adds a byte.
 #[derive(Clone, Copy, strum::FromRepr)]
 #[repr(u8)]
-enum Question {
+enum WitnessRequest {
     Got,
     Discard,
     TakeWorkersStop,
@@ -55,9 +51,20 @@ enum Question {
     Leave,
 }
 
+/// What the worker's parent tells the witness. Each is followed by a signal's number.
+#[derive(Clone, Copy, strum::FromRepr)]
+#[repr(u8)]
+pub enum ParentEvent {
+    WorkerStopped,
+    WorkerContinued,
+    SignalFromTerminal,
+    /// It was sent to the parent or to its group, by what may be one of the worker's processes.
+    SignalFromWorker,
+}
+
 /// What the witness of the worker's group needs, to act for the worker's parent.
-pub struct Duties<'a> {
-    pub news: UnixStream,
+pub struct ParentLink<'a> {
+    pub events: UnixStream,
     pub caller: CallingProcess,
     pub own_group: Option<&'a OwnGroup>,
 }
@@ -69,8 +76,8 @@ pub struct Witness {
 
 impl Witness {
     /// Every signal must be blocked.
-    pub fn start(duties: Option<Duties>) -> io::Result<Self> {
-        Self::fork(duties, None)
+    pub fn start(link: Option<ParentLink>) -> io::Result<Self> {
+        Self::fork(link, None)
     }
 
     /// For the first wrapper under `--sudo`, which stops when the second does.
@@ -79,31 +86,31 @@ impl Witness {
         Self::fork(None, Some(second_wrapper))
     }
 
-    fn fork(duties: Option<Duties>, second_wrapper: Option<Pid>) -> io::Result<Self> {
+    fn fork(link: Option<ParentLink>, second_wrapper: Option<Pid>) -> io::Result<Self> {
         let wrapper = getpid();
         let (connection, theirs) = UnixStream::pair()?;
         connection.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         connection.set_write_timeout(Some(ANSWER_TIMEOUT))?;
         let pid = process::fork(|| {
             let mut keep = vec![theirs.as_raw_fd()];
-            keep.extend(duties.as_ref().map(|duties| duties.news.as_raw_fd()));
+            keep.extend(link.as_ref().map(|link| link.events.as_raw_fd()));
             os::process::keep_only_descriptors(&keep);
             // Under another name, `pkill sidelight` does not look like a signal to the group.
             procfs::set_name(c"signal-witness");
             let mut state = WitnessState {
                 wrapper,
                 second_wrapper,
-                is_parent_there: duties.is_some(),
-                duties: duties.as_ref(),
-                sightings: HashMap::new(),
+                is_parent_there: link.is_some(),
+                link: link.as_ref(),
+                group_signals: HashMap::new(),
                 workers_stop: None,
                 is_wrapper_stopping: false,
                 is_worker_stopped: false,
             };
-            let ended = state.attend(&theirs);
+            let ended = state.serve(&theirs);
             // The wrapper was killed. If its whole group was, that has not reached the worker's.
             if ended.is_err()
-                && let Some(group) = state.duties.and_then(|duties| duties.own_group)
+                && let Some(group) = state.link.and_then(|link| link.own_group)
             {
                 signals::send(Pid::from_raw(-group.id.as_raw()), libc::SIGKILL)
                     .log_failure("cannot kill the worker's group");
@@ -123,12 +130,12 @@ impl Witness {
 
     /// Whether the witness has had `signal` since it was last asked.
     pub fn got(&mut self, signal: i32) -> bool {
-        self.ask(Question::Got, signal) == 1
+        self.ask(WitnessRequest::Got, signal) == 1
     }
 
     /// Has it forget a signal that the wrapper itself has just sent to its group.
     pub fn discard(&mut self, signal: i32) {
-        self.ask(Question::Discard, signal);
+        self.ask(WitnessRequest::Discard, signal);
     }
 
     /// Continues the witness alone, if it is stopped.
@@ -141,7 +148,7 @@ impl Witness {
 
     /// The signal that has stopped the worker, once for each stop. The wrapper must then stop too.
     pub fn take_workers_stop(&mut self) -> Option<i32> {
-        match self.ask(Question::TakeWorkersStop, 0) {
+        match self.ask(WitnessRequest::TakeWorkersStop, 0) {
             0 => None,
             signal => Some(signal.into()),
         }
@@ -149,21 +156,21 @@ impl Witness {
 
     /// Has it continue the wrapper if the worker, or the second wrapper, goes on alone.
     pub fn expect_stop(&mut self) {
-        self.ask(Question::ExpectStop, 0);
+        self.ask(WitnessRequest::ExpectStop, 0);
     }
 
     pub fn note_wrapper_running(&mut self) {
-        self.ask(Question::NoteWrapperRunning, 0);
+        self.ask(WitnessRequest::NoteWrapperRunning, 0);
     }
 
     /// Tells it that the wrapper is running, and that it continues the worker too.
     pub fn note_continued(&mut self) {
-        self.ask(Question::NoteContinued, 0);
+        self.ask(WitnessRequest::NoteContinued, 0);
     }
 
     /// Lets it pass on the worker's last signals, and ends it.
     pub fn dismiss(mut self) {
-        self.ask(Question::Leave, 0);
+        self.ask(WitnessRequest::Leave, 0);
         if self.is_alive() && signals::send(self.pid, libc::SIGKILL).is_ok() {
             waitpid(self.pid, None).log_failure("cannot wait for the witness");
         }
@@ -175,44 +182,44 @@ impl Witness {
     }
 
     /// Gives 0 if there is no answer.
-    fn ask(&mut self, question: Question, signal: i32) -> u8 {
-        self.exchange([question as u8, signal as u8])
+    fn ask(&mut self, request: WitnessRequest, signal: i32) -> u8 {
+        self.exchange([request as u8, signal as u8])
             .unwrap_or_else(|error| {
                 tracing::debug!(signal, %error, "the witness does not answer");
                 0
             })
     }
 
-    fn exchange(&mut self, question: [u8; 2]) -> io::Result<u8> {
-        self.connection.write_all(&question)?;
-        let answer = self.read_answer(question);
+    fn exchange(&mut self, request: [u8; 2]) -> io::Result<u8> {
+        self.connection.write_all(&request)?;
+        let answer = self.read_answer(request);
         if answer.is_err() && !self.can_answer() && self.is_alive() {
-            return self.continue_and_read_answer(question);
+            return self.continue_and_read_answer(request);
         }
         answer
     }
 
     /// A SIGSTOP to its group stops the witness, and a SIGCONT to the wrapper alone leaves it so.
-    fn continue_and_read_answer(&mut self, question: [u8; 2]) -> io::Result<u8> {
+    fn continue_and_read_answer(&mut self, request: [u8; 2]) -> io::Result<u8> {
         let sigcont = libc::SIGCONT as u8;
-        let discard = [Question::Discard as u8, sigcont];
+        let discard = [WitnessRequest::Discard as u8, sigcont];
         signals::send(self.pid, libc::SIGCONT)?;
         self.connection.write_all(&discard)?;
-        let answer = self.read_answer(question)?;
+        let answer = self.read_answer(request)?;
         self.read_answer(discard)?;
         // The only SIGCONT that it has got is ours.
-        if question == [Question::Got as u8, sigcont] {
+        if request == [WitnessRequest::Got as u8, sigcont] {
             return Ok(0);
         }
         Ok(answer)
     }
 
-    fn read_answer(&mut self, question: [u8; 2]) -> io::Result<u8> {
+    fn read_answer(&mut self, request: [u8; 2]) -> io::Result<u8> {
         let asked_at = Instant::now();
         loop {
             let mut answer = [0; 3];
             match self.connection.read_exact(&mut answer) {
-                Ok(()) if answer[..2] == question => return Ok(answer[2]),
+                Ok(()) if answer[..2] == request => return Ok(answer[2]),
                 // An answer that came too late for an earlier question is passed over.
                 Ok(()) => {}
                 Err(error) => {
@@ -227,15 +234,13 @@ impl Witness {
 
     /// Whether it is known to be alive and not stopped. A tracer's hold, which is `t`, usually passes by itself.
     fn can_answer(&self) -> bool {
-        matches!(
-            procfs::state(self.pid.as_raw()),
-            Some('R' | 'S' | 'D' | 't')
-        )
+        let state = procfs::state(self.pid.as_raw());
+        matches!(state, Some('R' | 'S' | 'D' | 't'))
     }
 }
 
 /// The last time that one signal came to the group.
-struct Sighting {
+struct GroupSignal {
     at: Instant,
     is_new_to_wrapper: bool,
 }
@@ -243,25 +248,25 @@ struct Sighting {
 struct WitnessState<'a> {
     wrapper: Pid,
     second_wrapper: Option<Pid>,
-    duties: Option<&'a Duties<'a>>,
+    link: Option<&'a ParentLink<'a>>,
     is_parent_there: bool,
-    sightings: HashMap<i32, Sighting>,
-    /// A stop that the wrapper has yet to hear of.
+    group_signals: HashMap<i32, GroupSignal>,
+    /// A stop that the wrapper has yet to ask about.
     workers_stop: Option<u8>,
     is_wrapper_stopping: bool,
     is_worker_stopped: bool,
 }
 
 impl WitnessState<'_> {
-    /// Fails if the wrapper goes without a word.
-    fn attend(&mut self, mut wrapper: &UnixStream) -> io::Result<()> {
+    /// Fails if the wrapper ends without dismissing it.
+    fn serve(&mut self, mut wrapper: &UnixStream) -> io::Result<()> {
         loop {
             let must_wake_wrapper = self.is_wrapper_stopping && !self.is_worker_stopped;
             let mut fds = vec![PollFd::new(wrapper.as_fd(), PollFlags::POLLIN)];
-            if let Some(duties) = self.duties
+            if let Some(link) = self.link
                 && self.is_parent_there
             {
-                fds.push(PollFd::new(duties.news.as_fd(), PollFlags::POLLIN));
+                fds.push(PollFd::new(link.events.as_fd(), PollFlags::POLLIN));
             }
             let timeout = if must_wake_wrapper {
                 PollTimeout::from(POLL_MILLISECONDS)
@@ -272,15 +277,16 @@ impl WitnessState<'_> {
                 Err(nix::Error::EINTR) => continue,
                 // Again and again, since it may not have stopped yet.
                 Ok(0) => self.wake_wrapper()?,
-                Ok(_) if fds.get(1).and_then(PollFd::any) == Some(true) => self.hear_parent(),
+                Ok(_) if fds.get(1).and_then(PollFd::any) == Some(true) => self.read_parent_event(),
                 // A wait that fails leaves only the wrapper's questions.
                 Ok(_) | Err(_) => {
                     let mut asked = [0; 2];
                     wrapper.read_exact(&mut asked)?;
-                    let question = Question::from_repr(asked[0]).unwrap_or(Question::Leave);
-                    let answer = self.answer(question, asked[1].into());
+                    let request =
+                        WitnessRequest::from_repr(asked[0]).unwrap_or(WitnessRequest::Leave);
+                    let answer = self.answer(request, asked[1].into());
                     wrapper.write_all(&[asked[0], asked[1], answer])?;
-                    if matches!(question, Question::Leave) {
+                    if matches!(request, WitnessRequest::Leave) {
                         return Ok(());
                     }
                 }
@@ -311,50 +317,49 @@ impl WitnessState<'_> {
         }
     }
 
-    fn answer(&mut self, question: Question, signal: i32) -> u8 {
-        match question {
-            Question::Got => {
-                let sighting = self.look_for(signal);
-                sighting
-                    .is_some_and(|sighting| std::mem::take(&mut sighting.is_new_to_wrapper))
+    fn answer(&mut self, request: WitnessRequest, signal: i32) -> u8 {
+        match request {
+            WitnessRequest::Got => {
+                let seen = self.look_for(signal);
+                seen.is_some_and(|seen| std::mem::take(&mut seen.is_new_to_wrapper))
                     .into()
             }
-            Question::Discard => signals::take_pending(signal).into(),
-            Question::TakeWorkersStop => self.workers_stop.take().unwrap_or(0),
-            Question::ExpectStop => {
+            WitnessRequest::Discard => signals::take_pending(signal).into(),
+            WitnessRequest::TakeWorkersStop => self.workers_stop.take().unwrap_or(0),
+            WitnessRequest::ExpectStop => {
                 self.is_wrapper_stopping = true;
                 0
             }
-            Question::NoteWrapperRunning => {
+            WitnessRequest::NoteWrapperRunning => {
                 self.is_wrapper_stopping = false;
                 0
             }
-            Question::NoteContinued => {
+            WitnessRequest::NoteContinued => {
                 self.is_wrapper_stopping = false;
                 self.workers_stop = None;
                 0
             }
-            Question::Leave => 0,
+            WitnessRequest::Leave => 0,
         }
     }
 
-    fn look_for(&mut self, signal: i32) -> Option<&mut Sighting> {
+    fn look_for(&mut self, signal: i32) -> Option<&mut GroupSignal> {
         if signals::take_pending(signal) {
-            let sighting = Sighting {
+            let seen = GroupSignal {
                 at: Instant::now(),
                 is_new_to_wrapper: true,
             };
-            self.sightings.insert(signal, sighting);
+            self.group_signals.insert(signal, seen);
         }
-        self.sightings.get_mut(&signal)
+        self.group_signals.get_mut(&signal)
     }
 
-    fn hear_parent(&mut self) {
-        let Some(duties) = self.duties else {
+    fn read_parent_event(&mut self) {
+        let Some(link) = self.link else {
             return;
         };
         let mut told = [0; 2];
-        if (&duties.news).read_exact(&mut told).is_err() {
+        if (&link.events).read_exact(&mut told).is_err() {
             // A worker that is continued and ends at once is only ever seen to have ended.
             self.is_parent_there = false;
             self.workers_stop = None;
@@ -362,32 +367,32 @@ impl WitnessState<'_> {
             return;
         }
         let [kind, signal] = told;
-        match News::from_repr(kind) {
-            Some(News::WorkerStopped) => {
+        match ParentEvent::from_repr(kind) {
+            Some(ParentEvent::WorkerStopped) => {
                 self.workers_stop = Some(signal);
                 self.is_worker_stopped = true;
                 signals::send(self.wrapper, libc::SIGCHLD).log_failure("cannot wake the wrapper");
             }
-            Some(News::WorkerContinued) => {
+            Some(ParentEvent::WorkerContinued) => {
                 self.workers_stop = None;
                 self.is_worker_stopped = false;
             }
-            Some(News::SignalFromTerminal) => self.pass_to_left_behind(duties, signal.into()),
-            Some(News::SignalFromWorker) if self.was_sent_to_group(signal.into()) => {
-                self.pass_to_left_behind(duties, signal.into())
+            Some(ParentEvent::SignalFromTerminal) => self.pass_to_left_behind(link, signal.into()),
+            Some(ParentEvent::SignalFromWorker) if self.was_sent_to_group(signal.into()) => {
+                self.pass_to_left_behind(link, signal.into())
             }
-            Some(News::SignalFromWorker) => duties.caller.signal(signal.into()),
+            Some(ParentEvent::SignalFromWorker) => link.caller.signal(signal.into()),
             None => {}
         }
     }
 
     fn was_sent_to_group(&mut self, signal: i32) -> bool {
         self.look_for(signal)
-            .is_some_and(|sighting| sighting.at.elapsed() < MERGE_PERIOD)
+            .is_some_and(|seen| seen.at.elapsed() < MERGE_PERIOD)
     }
 
-    fn pass_to_left_behind(&mut self, duties: &Duties, signal: i32) {
-        let Some(group) = duties.own_group else {
+    fn pass_to_left_behind(&mut self, link: &ParentLink, signal: i32) {
+        let Some(group) = link.own_group else {
             return;
         };
         self.look_for(signal);

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use nix::sys::socket;
 use nix::{sys::signal::SigSet, unistd, unistd::Pid};
 
-use super::{Inheritance, parent::Parent};
+use super::{inheritance::Inheritance, parent::Parent};
 use crate::{
     os::{identity::Identity, log::LogFailure, message},
     seal::mask,
@@ -28,7 +28,7 @@ const NOT_RELEASED: i32 = 125;
 const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
-/// The words that release a worker.
+/// The bytes that release a worker.
 const GO: u8 = 0;
 const GO_IN_PARENTS_GROUP: u8 = 1;
 
@@ -37,20 +37,20 @@ pub struct Worker {
     pub pid: Pid,
     /// The wrapper's child, which ends as the worker does.
     pub parent: Pid,
-    /// Carries the worker's pid, the word to go, and then the cause if the program cannot be started.
+    /// Carries the worker's pid, the byte that releases it, and then the cause if the program cannot be started.
     connection: UnixStream,
 }
 
 impl Worker {
     /// From here on the wrapper has every signal blocked, and takes them as `Relay` does.
     ///
-    /// The worker's parent writes its news to `news`.
+    /// The worker's parent writes each `ParentEvent` to `events`.
     pub fn fork(
         command: &[OsString],
         variables: &[(&str, &OsStr)],
         inheritance: &Inheritance,
         identity: &Identity,
-        news: UnixStream,
+        events: UnixStream,
     ) -> Result<Self> {
         let words = command
             .iter()
@@ -61,7 +61,7 @@ impl Worker {
         #[cfg(target_os = "linux")]
         socket::setsockopt(&connection, socket::sockopt::PassCred, &true)?;
         SigSet::all().thread_block()?;
-        let be_worker = || {
+        let run_worker = || {
             if wait_for_release(&theirs, variables).is_err() {
                 return NOT_RELEASED;
             }
@@ -84,16 +84,16 @@ impl Worker {
             }
             die_with_parent();
             let wrapper = unistd::getppid();
-            let Ok(worker) = process::fork(be_worker) else {
+            let Ok(worker) = process::fork(run_worker) else {
                 return NOT_RELEASED;
             };
             let parent = Parent {
                 worker,
                 wrapper,
                 inheritance,
-                witness: &news,
+                witness: &events,
             };
-            parent.attend()
+            parent.serve()
         });
         drop(theirs);
         let failure = "cannot start a process for the worker";
@@ -173,10 +173,8 @@ fn wait_for_release(mut wrapper: &UnixStream, variables: &[(&str, &OsStr)]) -> R
 
 fn why_it_cannot_run(program: &str, errno: nix::Error) -> String {
     let masked = mask::command(&[program.to_owned()]).concat();
-    let mut words = format!(
-        "cannot run {masked}: {}",
-        message::cause(&io::Error::from(errno).into())
-    );
+    let cause = message::cause(&io::Error::from(errno).into());
+    let mut words = format!("cannot run {masked}: {cause}");
     // As after `--input *.md`.
     if errno == nix::Error::ENOENT && !program.contains('/') && Path::new(program).is_file() {
         words += " on the PATH; to run it add ./, and to supply it give it an --input of its own";

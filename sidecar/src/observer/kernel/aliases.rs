@@ -1,21 +1,14 @@
-//! Owns up to the folders that a bind mount gives two paths, when the run has a use for both.
+//! Records a path change for the folders that a bind mount gives two paths, when the run has a use for both.
 //!
 //! An event names its folder by a handle, which is the same under both paths, and so it is recorded under only one.
 
 use std::path::{Path, PathBuf};
 
-use super::{Journal, Kernel, mounts};
+use super::{Journal, Kernel, mounts, mounts::Alias};
 use crate::os::files;
 
-/// A mount point, and another path to the same folder.
-#[derive(Clone)]
-pub struct Alias {
-    point: PathBuf,
-    other: PathBuf,
-}
-
 impl Kernel {
-    /// Under an alias, a watch by name speaks for neither path.
+    /// Under an alias, a watch by name may miss opens of either path.
     pub(super) fn check_aliases(&mut self, journal: &mut Journal) {
         self.aliases = self.find_aliases();
         for Alias { point, other } in self.aliases.clone() {
@@ -25,11 +18,8 @@ impl Kernel {
     }
 
     fn find_aliases(&self) -> Vec<Alias> {
-        let used = Vec::from_iter(
-            self.mounts
-                .iter()
-                .filter(|mount| self.is_used(&mount.point)),
-        );
+        let mut used = Vec::from_iter(&self.mounts);
+        used.retain(|mount| self.is_used(&mount.point));
         let mut aliases = Vec::new();
         for inner in &used {
             for other in used.iter().filter_map(|outer| outer.path_to_top_of(inner)) {

@@ -12,13 +12,15 @@ use fanotify::low_level::*;
 
 use super::{
     Journal, Kernel, failure,
-    file_events::{Actor, FileEvent},
+    file_events::{Actor, FileEvent, UNKNOWN_PID},
     folders::FolderLocation,
+    gate::Gate,
     keys,
     shared::Loss,
+    volumes::EventSource,
 };
 use crate::{
-    observer::Amount,
+    observer::config::Amount,
     os::log::LogFailure,
     sys::{fanotify_events, fanotify_events::RawEvent},
     task::gap::GapReason,
@@ -30,8 +32,6 @@ const BACKLOG_TIMEOUT: Duration = Duration::from_secs(5);
 const OUTSIDER_LIMIT: usize = 32;
 
 const MAX_READS_AHEAD: usize = 16;
-/// The pid of an event that inotify told.
-pub const UNKNOWN_PID: i32 = -1;
 
 /// The folder that an event names.
 struct EventFolder<'a> {
@@ -44,29 +44,30 @@ struct EventFolder<'a> {
 impl Kernel {
     /// Handles what has happened so far, and says whether anything had. A group of its own is always emptied.
     pub fn drain(&mut self, amount: Amount, journal: &mut Journal) -> bool {
-        // A hash is told after the events that came before it, and before its open is let go.
-        let news = self
+        // A hash is recorded after the events that came before it, and before its open is let go.
+        let gate_events = self
             .gate
             .as_ref()
-            .map(super::Gate::news)
+            .map(Gate::take_events)
             .unwrap_or_default();
         let mut busy = false;
         for volume in 0..self.volumes.all.len() {
-            if self.volumes.all[volume].shared.is_some() {
-                busy |= self.drain_shared(volume, amount, journal);
-            } else {
-                busy |= self.drain_volume(volume, journal);
-            }
+            busy |= match self.volumes.all[volume].source {
+                EventSource::Handles | EventSource::Descriptors(_) => {
+                    self.drain_own(volume, journal)
+                }
+                EventSource::SharedWatcher(_) => self.drain_shared(volume, amount, journal),
+            };
         }
-        for news in news {
-            self.hear(news, journal);
+        for event in gate_events {
+            self.record_gate_event(event, journal);
         }
         busy
     }
 
     fn drain_shared(&mut self, index: usize, amount: Amount, journal: &mut Journal) -> bool {
         let volume = &mut self.volumes.all[index];
-        let Some(subscription) = &mut volume.shared else {
+        let EventSource::SharedWatcher(subscription) = &mut volume.source else {
             return false;
         };
         subscription.fetch(amount, &mut volume.unread);
@@ -87,11 +88,11 @@ impl Kernel {
         is_busy
     }
 
-    fn drain_volume(&mut self, volume: usize, journal: &mut Journal) -> bool {
+    fn drain_own(&mut self, volume: usize, journal: &mut Journal) -> bool {
         let started = Instant::now();
         let mut busy = false;
         loop {
-            let (count, emptied) = if self.volumes.all[volume].names.is_some() {
+            let (count, emptied) = if self.volumes.all[volume].has_descriptors() {
                 self.handle_descriptors(volume, journal)
             } else {
                 self.handle_handles(volume, journal)
@@ -133,12 +134,8 @@ impl Kernel {
     }
 
     pub(super) fn overflow(&mut self, journal: &mut Journal) {
-        self.gap(
-            None,
-            GapReason::QueueOverflow
-                .gap("events came faster than they were read, and some were lost"),
-            journal,
-        );
+        let detail = "events came faster than they were read, and some were lost";
+        self.gap(None, GapReason::QueueOverflow.gap(detail), journal);
     }
 
     pub(super) fn actor(&self, pid: i32) -> Actor {
@@ -197,7 +194,7 @@ impl Kernel {
         // What is read ahead for that waits for the next batch, or a busy worker would always be one folder ahead.
         let length = self.volumes.all[volume].unread.len();
         for pause in [0, 1, 10, 0] {
-            if !self.volumes.all[volume].whole || self.learn_folders(volume, length) {
+            if !self.volumes.all[volume].is_whole() || self.learn_folders(volume, length) {
                 break;
             }
             thread::sleep(Duration::from_millis(pause));
@@ -220,11 +217,8 @@ impl Kernel {
         let mut last: Option<EventFolder> = None;
         for event in fanotify_events::events(&bytes) {
             let Ok(event) = event else {
-                self.gap(
-                    None,
-                    GapReason::UnreadableEvent.gap("the kernel gave an event in an unknown form"),
-                    journal,
-                );
+                let detail = "the kernel gave an event in an unknown form";
+                self.gap(None, GapReason::UnreadableEvent.gap(detail), journal);
                 break;
             };
             if event.pid == 0 && event.mask & (FAN_OPEN | FAN_MODIFY) != 0 {
@@ -240,7 +234,7 @@ impl Kernel {
             last.take_if(|folder| folder.handle != event.folder);
             let folder = last.get_or_insert_with(|| self.locate(volume, &event));
             if folder.location == FolderLocation::Lost {
-                self.lose(&event, journal);
+                self.record_lost_folder(&event, journal);
             }
             let mut path = None;
             if let FolderLocation::At(place) = &folder.location {
@@ -288,17 +282,15 @@ impl Kernel {
             self.removed.extend(path.map(keys::of_path_in_any_case));
         }
         let inode = event.file.map(|handle| keys::of_handle(volume, handle));
-        self.record_file_event(
-            &FileEvent {
-                volume,
-                mask: event.mask,
-                actor: self.actor(event.pid),
-                inode,
-                path,
-                watched,
-            },
-            journal,
-        );
+        let event = FileEvent {
+            volume,
+            mask: event.mask,
+            actor: self.actor(event.pid),
+            inode,
+            path,
+            watched,
+        };
+        self.record_file_event(&event, journal);
     }
 
     fn locate<'a>(&mut self, volume: usize, event: &RawEvent<'a>) -> EventFolder<'a> {
@@ -317,7 +309,7 @@ impl Kernel {
     }
 
     /// An open in a folder with no name may have been of any file that is watched by name alone.
-    fn lose(&mut self, event: &RawEvent, journal: &mut Journal) {
+    fn record_lost_folder(&mut self, event: &RawEvent, journal: &mut Journal) {
         if event.mask & FAN_OPEN != 0 && self.actor(event.pid) != Actor::Other {
             self.path_change(Path::new("/"), journal);
             if self.supplied.has_name(event.name) {
@@ -336,7 +328,7 @@ impl Kernel {
         path: Option<&Path>,
         journal: &mut Journal,
     ) {
-        let whole = self.volumes.all[volume].whole;
+        let whole = self.volumes.all[volume].is_whole();
         // Merged into one event, a move there and a move away no longer say which came last.
         let there_and_away = event.mask & FAN_MOVE == FAN_MOVE;
         if whole && event.mask & FAN_MOVED_TO != 0 && !there_and_away {

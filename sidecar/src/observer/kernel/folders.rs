@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     keys,
-    keys::{Key, KeyMap},
+    keys::{HashKey, KeyMap},
 };
 use crate::{
     os::{identity::with_root_files, procfs},
@@ -22,10 +22,10 @@ const MAX_REMEMBERED: usize = 250_000;
 /// No path that fits in PATH_MAX is deeper.
 const MAX_DEPTH: usize = 2048;
 
-enum Node {
+enum FolderNode {
     At(PathBuf),
     /// A folder is kept by its parent and name, so one change follows the rename of a whole tree.
-    In(Key, OsString),
+    In(HashKey, OsString),
     Elsewhere,
 }
 
@@ -49,7 +49,7 @@ pub enum FolderLocation {
 /// The folders of one volume.
 pub struct Folders {
     volume: usize,
-    nodes: KeyMap<Node>,
+    nodes: KeyMap<FolderNode>,
     /// The mounts on which a handle can be looked up. With none, only the pinned folders have names.
     pub mounts: Vec<PathBuf>,
     /// Where folders were before this batch removed or moved them: the parent's handle, and the name.
@@ -69,13 +69,13 @@ impl Folders {
         }
     }
 
-    fn key(&self, handle: &[u8]) -> Key {
+    fn key(&self, handle: &[u8]) -> HashKey {
         keys::of_handle(self.volume, handle)
     }
 
     pub fn pin(&mut self, handle: &[u8], path: &Path) {
         self.nodes
-            .insert(self.key(handle), Node::At(path.to_owned()));
+            .insert(self.key(handle), FolderNode::At(path.to_owned()));
     }
 
     /// Notes where a folder was when `event` removed or moved it. By now a lookup would find it gone or renamed.
@@ -101,11 +101,11 @@ impl Folders {
             };
             match found {
                 Some(Lookup::In(parent, name)) if chain.len() < MAX_DEPTH => {
-                    chain.push((key, Node::In(self.key(&parent), name)));
+                    chain.push((key, FolderNode::In(self.key(&parent), name)));
                     handle = parent;
                 }
                 Some(Lookup::Elsewhere) => {
-                    self.nodes.insert(key, Node::Elsewhere);
+                    self.nodes.insert(key, FolderNode::Elsewhere);
                 }
                 _ => return false,
             }
@@ -154,16 +154,16 @@ impl Folders {
         let mut names = Vec::new();
         while names.len() < MAX_DEPTH {
             match self.nodes.get(&key) {
-                Some(Node::At(path)) => {
+                Some(FolderNode::At(path)) => {
                     return FolderLocation::At(
                         names.iter().rev().fold(path.clone(), |p, n| p.join(n)),
                     );
                 }
-                Some(Node::In(parent, name)) => {
+                Some(FolderNode::In(parent, name)) => {
                     names.push(name);
                     key = *parent;
                 }
-                Some(Node::Elsewhere) => return FolderLocation::Elsewhere,
+                Some(FolderNode::Elsewhere) => return FolderLocation::Elsewhere,
                 None if self.mounts.is_empty() => return FolderLocation::Elsewhere,
                 None => break,
             }
@@ -176,8 +176,9 @@ impl Folders {
         let (Some(parent), Some(folder)) = (event.folder, event.file) else {
             return;
         };
-        let moved = Node::In(self.key(parent), OsStr::from_bytes(event.name).to_owned());
-        if let Some(node @ Node::In(..)) = self.nodes.get_mut(&keys::of_handle(self.volume, folder))
+        let moved = FolderNode::In(self.key(parent), OsStr::from_bytes(event.name).to_owned());
+        if let Some(node @ FolderNode::In(..)) =
+            self.nodes.get_mut(&keys::of_handle(self.volume, folder))
         {
             *node = moved;
         }
@@ -187,7 +188,8 @@ impl Folders {
     /// everything is then looked up afresh.
     pub fn end_batch(&mut self, moved: bool) {
         if !self.mounts.is_empty() && (moved || self.nodes.len() > MAX_REMEMBERED) {
-            self.nodes.retain(|_, node| matches!(node, Node::At(_)));
+            self.nodes
+                .retain(|_, node| matches!(node, FolderNode::At(_)));
         }
         self.former.clear();
         self.opened = None;

@@ -1,6 +1,6 @@
 //! Finds mounts that are known not to be the worker's, so that the kernel can drop their events.
 //!
-//! Without this each run would hear every other. An outsider's event does not show that its mount is foreign, as the
+//! Without this each run would get the events of every other. An outsider's event does not show that its mount is foreign, as the
 //! worker may share or join that mount's namespace. So only two kinds count: the wrapper's own, and those of runs
 //! that are not inside this one.
 
@@ -47,13 +47,11 @@ pub struct ForeignMounts {
 
 impl ForeignMounts {
     pub fn new(host_root: Option<File>, host_proc: File) -> Self {
-        let points = Vec::new();
-        let known = HashSet::new();
         Self {
             host_root,
             host_proc,
-            points,
-            known,
+            points: Vec::new(),
+            known: HashSet::new(),
             pause: MIN_PAUSE,
             next_search: Instant::now(),
             last_full_search: None,
@@ -62,12 +60,9 @@ impl ForeignMounts {
 
     /// Adds a watched mount.
     pub fn cover(&mut self, point: &Path, volume: usize) {
-        if !self
-            .points
-            .iter()
-            .any(|known| (&*known.0, known.1) == (point, volume))
-        {
-            self.points.push((point.to_owned(), volume));
+        let mount = (point.to_owned(), volume);
+        if !self.points.contains(&mount) {
+            self.points.push(mount);
             self.known.clear();
         }
     }

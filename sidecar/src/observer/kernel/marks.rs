@@ -1,4 +1,4 @@
-//! Sets the watches, and owns up to each place where one could not be set or did not hold.
+//! Sets the watches, and records a gap for each place where one could not be set or did not hold.
 
 use std::{
     io,
@@ -11,7 +11,10 @@ use sidelight_profile::{
     record::{Handoff, Item, Manifest, Sealed},
 };
 
-use super::{Journal, Kernel, failure, keys, keys::Key, mounts, volumes::THROUGH_MOUNT, within};
+use super::{
+    Journal, Kernel, failure, foreign_mounts::IGNORE_MOUNT, keys, keys::HashKey, mounts,
+    volumes::THROUGH_MOUNT, within,
+};
 use crate::{os::log::LogFailure, task::gap::GapReason};
 
 impl Kernel {
@@ -68,7 +71,7 @@ impl Kernel {
         let placed = path
             .parent()
             .map_or(Ok(()), |folder| self.watch_top(folder))
-            .and_then(|()| self.name_on(path));
+            .and_then(|()| self.name_folders_on_mount(path));
         // Without a watch on its folder only a replacement can be missed, and the return looks for one.
         if let Err(error) = placed
             && error.kind() != io::ErrorKind::PermissionDenied
@@ -99,16 +102,12 @@ impl Kernel {
             let is_unopened = !self.history.was_opened(keys::of_path(path));
             let has_no_descriptor =
                 !late || (is_unopened && self.is_watched(path) && self.is_whole(path));
-            // A first open that finds the file changed speaks of another's hand only if the worker's would show.
+            // A change found at the first open is another process's only if a write by the worker would have been seen.
             let volume = self.volumes.recognise(path);
             let sees_every_write =
-                volume.is_none_or(|(volume, _)| self.volumes.all[volume].names.is_none());
-            gate.arm(
-                index,
-                path,
-                is_unopened && sees_every_write,
-                is_newly_named && has_no_descriptor,
-            );
+                volume.is_none_or(|(volume, _)| !self.volumes.all[volume].has_descriptors());
+            let count_ranges = is_newly_named && has_no_descriptor;
+            gate.arm(index, path, is_unopened && sees_every_write, count_ranges);
         }
     }
 
@@ -132,15 +131,15 @@ impl Kernel {
     fn is_whole(&self, path: &Path) -> bool {
         self.volumes
             .recognise(path)
-            .is_some_and(|(volume, _)| self.volumes.all[volume].whole)
+            .is_some_and(|(volume, _)| self.volumes.all[volume].is_whole())
     }
 
-    /// Follows a supplied file by the inode that was marked, or owns up to why none was.
+    /// Follows a supplied file by the inode that was marked, or records why none was.
     fn follow_file(
         &mut self,
         index: usize,
         file: &Sealed,
-        marked: io::Result<Key>,
+        marked: io::Result<HashKey>,
         late: bool,
         journal: &mut Journal,
     ) {
@@ -181,23 +180,18 @@ impl Kernel {
 
     /// Watches everything under `root`, on each of the mounts there.
     fn watch_tree(&mut self, root: &Path, journal: &mut Journal) {
-        let below = self
-            .mounts
-            .iter()
-            .filter(|mount| within(&mount.point, root))
-            .map(|mount| mount.point.clone());
+        let mut tops = vec![root.to_owned()];
+        let points = self.mounts.iter().map(|mount| &mount.point);
+        tops.extend(points.filter(|point| within(point, root)).cloned());
         let mut seen_volumes = Vec::new();
-        for top in [root.to_owned()]
-            .into_iter()
-            .chain(below.collect::<Vec<_>>())
-        {
+        for top in tops {
             if top != root && !top.is_dir() {
                 // A single mounted file has no name on its own filesystem that lies under `root`.
                 self.path_change(&top, journal);
                 continue;
             }
             match self
-                .name_on(&top)
+                .name_folders_on_mount(&top)
                 .and_then(|()| self.watch_top(&top))
                 .and_then(|()| self.volumes.of(&top))
             {
@@ -240,7 +234,7 @@ impl Kernel {
     }
 
     /// Lets events on the mount that holds `path` be given their paths.
-    fn name_on(&mut self, path: &Path) -> io::Result<()> {
+    fn name_folders_on_mount(&mut self, path: &Path) -> io::Result<()> {
         // In a chroot the mount that holds the root is not in the table.
         let point = match mounts::holding(&self.mounts, path) {
             Some(mount) if !mount.is_watchable() => {
@@ -253,8 +247,8 @@ impl Kernel {
         if let Some(foreign_mounts) = &mut self.foreign_mounts {
             foreign_mounts.cover(&point, volume);
         }
-        if self.volumes.all[volume].whole {
-            self.volumes.name_from(volume, &point)
+        if self.volumes.all[volume].is_whole() {
+            self.volumes.add_mount(volume, &point)
         } else {
             Ok(())
         }
@@ -278,13 +272,10 @@ impl Kernel {
 
     /// At the return: a folder or named file that was swapped with no event had no watch on it.
     pub(super) fn check_tops(&mut self, journal: &mut Journal) {
-        for (_, _, path) in self
-            .links
-            .clone()
-            .into_iter()
-            .filter(|(link, stamp, _)| link_stamp(link) != *stamp)
-        {
-            self.replaced_unwatched(&path, journal);
+        for (link, stamp, path) in self.links.clone() {
+            if link_stamp(&link) != stamp {
+                self.replaced_unwatched(&path, journal);
+            }
         }
         let named = self
             .supplied
@@ -294,7 +285,7 @@ impl Kernel {
         for (path, key) in self.tops.iter().cloned().chain(named).collect::<Vec<_>>() {
             let is_file = self.supplied.at(keys::of_path(&path)).is_some();
             let swapped = match self.volumes.recognise(&path) {
-                Some((volume, now)) => !self.volumes.all[volume].whole && now != key,
+                Some((volume, now)) => !self.volumes.all[volume].is_whole() && now != key,
                 None => !is_file,
             };
             if swapped {
@@ -323,11 +314,8 @@ impl Kernel {
         {
             self.path_change(point, journal);
             if self.supplied.any_from(point) {
-                self.gap(
-                    Some(point),
-                    GapReason::MountChanged.gap("a mount came or went during the run"),
-                    journal,
-                );
+                let gap = GapReason::MountChanged.gap("a mount came or went during the run");
+                self.gap(Some(point), gap, journal);
             }
         }
     }
@@ -347,7 +335,7 @@ impl Kernel {
             return;
         };
         self.open_by_another_name(path, inode, journal);
-        if self.volumes.all[volume].whole {
+        if self.volumes.all[volume].is_whole() {
             return;
         }
         // A filesystem may find a folder by a name that it does not list, and that has no mark.
@@ -359,11 +347,9 @@ impl Kernel {
         }
         // Making or removing a link moves a file's ctime, and not its mtime.
         let ctime = (metadata.ctime(), metadata.ctime_nsec());
-        let in_this_run = ctime
-            >= (
-                self.started.0,
-                if ctime.1 == 0 { 0 } else { self.started.1 },
-            );
+        // Some filesystems keep only whole seconds.
+        let nanoseconds = if ctime.1 == 0 { 0 } else { self.started.1 };
+        let in_this_run = ctime >= (self.started.0, nanoseconds);
         if metadata.is_file() && in_this_run && ctime != (metadata.mtime(), metadata.mtime_nsec()) {
             self.path_change(path, journal);
         }
@@ -415,10 +401,7 @@ impl Kernel {
 }
 
 fn link_stamp(link: &Path) -> Option<String> {
-    link.symlink_metadata()
-        .ok()
-        .as_ref()
-        .map(crate::os::files::stamp)
+    Some(crate::os::files::stamp(&link.symlink_metadata().ok()?))
 }
 
 /// Ignores the mount that a path lies on, in a volume's group.
@@ -427,14 +410,12 @@ fn ignore(volumes: &super::Volumes) -> impl Fn(usize, &Path) {
     |volume, path| {
         let volume = &volumes.all[volume];
         // Where inotify tells of new files, only an outsider's write shows that the worker did not make one.
-        let events = if volume.names.is_some() {
+        let events = if volume.has_descriptors() {
             fanotify::low_level::FAN_OPEN
         } else {
             THROUGH_MOUNT
         };
-        let marked = volume
-            .group
-            .mark(super::foreign_mounts::IGNORE_MOUNT, events, path);
+        let marked = volume.group.mark(IGNORE_MOUNT, events, path);
         marked.log_failure("cannot ignore a foreign mount");
     }
 }

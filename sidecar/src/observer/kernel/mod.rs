@@ -1,8 +1,8 @@
 //! Observation through fanotify.
 //!
-//! `marks` sets the watches, `batch` reads the events, and `file_events` turns them into lines of the stream.
+//! `marks` sets the watches, `batch` reads the events, and `recording` turns them into lines of the stream.
 //! With root, `gate` holds opens of named inputs to hash them, and `foreign_mounts` keeps outsiders' events away.
-//! `by_descriptor` serves root where fanotify cannot name files, and `unsure` checks the watches that can fail unheard.
+//! `by_descriptor` serves root where fanotify cannot name files, and `unsure` checks the watches that can fail with no event.
 
 mod aliases;
 mod batch;
@@ -15,6 +15,8 @@ mod keys;
 mod letter_case;
 mod marks;
 mod mounts;
+mod names;
+mod recording;
 pub mod shared;
 mod supplied;
 mod unsure;
@@ -22,7 +24,7 @@ mod volumes;
 mod writes;
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io,
     os::{
@@ -35,7 +37,7 @@ use std::{
 use file_events::RunHistory;
 use foreign_mounts::ForeignMounts;
 use gate::Gate;
-use keys::{Key, KeySet};
+use keys::{HashKey, KeySet};
 use nix::time::ClockId;
 use sidelight_profile::{
     StoredPath,
@@ -44,9 +46,13 @@ use sidelight_profile::{
     vocabulary::{Attribution, Trigger},
 };
 use supplied::SuppliedFiles;
-use volumes::Volumes;
+use volumes::{EventSource, Volume, Volumes};
 
-use super::{Amount, Journal, WatchScope, server::Waker};
+use super::{
+    config::{Amount, WatchScope},
+    journal::Journal,
+    server::Waker,
+};
 use crate::{
     os::{message, procfs},
     sys::fanotify::Group,
@@ -64,7 +70,7 @@ pub struct FanotifyAccess {
 pub struct HostLinks {
     pub host_root: File,
     pub host_proc: File,
-    /// To the namespace's init, which kills an observer that falls silent.
+    /// To the namespace's init, which kills an observer whose heartbeat stops.
     pub heartbeat: UnixStream,
 }
 
@@ -72,13 +78,13 @@ impl FanotifyAccess {
     /// Fails without CAP_SYS_ADMIN.
     pub fn privileged() -> io::Result<Self> {
         Ok(Self {
-            group: volumes::notification_group(true)?,
+            group: Group::for_notification(true)?,
             host_links: None,
         })
     }
 
     pub fn unprivileged() -> Result<Self, Gap> {
-        match volumes::notification_group(false) {
+        match Group::for_notification(false) {
             Ok(group) => Ok(Self {
                 group,
                 host_links: None,
@@ -91,7 +97,7 @@ impl FanotifyAccess {
         }
     }
 
-    pub fn is_enclosed(&self) -> bool {
+    pub fn is_in_namespaces(&self) -> bool {
         self.host_links.is_some()
     }
 
@@ -136,19 +142,20 @@ fn failure(error: io::Error) -> Gap {
 pub struct Kernel {
     volumes: Volumes,
     supplied: SuppliedFiles,
-    unsure: unsure::UnsureFiles,
+    /// The files that `unsure` checks, each with its stamp at the start of its watch. One whose name was taken has none.
+    unsure: BTreeMap<usize, Option<String>>,
     history: RunHistory,
     write_tracker: writes::WriteTracker,
     /// Present when opens are attributed to the worker.
     gate: Option<Gate>,
     foreign_mounts: Option<ForeignMounts>,
     mounts: Vec<mounts::Mount>,
-    aliases: Vec<aliases::Alias>,
+    aliases: Vec<mounts::Alias>,
     /// The folders under which every open is recorded, and those under them that are left out.
     roots: Vec<PathBuf>,
     own: Vec<PathBuf>,
     /// The tops of the trees whose folders are marked one by one. Nothing tells when one of these is swapped.
-    tops: Vec<(PathBuf, Key)>,
+    tops: Vec<(PathBuf, HashKey)>,
     /// Each symlink that leads to a supplied file, its stamp, and that file.
     links: Vec<(PathBuf, Option<String>, PathBuf)>,
     /// The supplied folders.
@@ -159,7 +166,7 @@ pub struct Kernel {
     /// Counts handoffs and checkpoints. An open is recorded once in each period.
     period: u32,
     /// The gaps and path changes written so far.
-    told: KeySet,
+    gaps_written: KeySet,
     /// The watched paths from which a file or a symlink was removed or moved away, in any letter case.
     removed: KeySet,
     /// The folders for which it is known what a name in another letter case leads to.
@@ -180,19 +187,12 @@ impl Kernel {
         let mut gate = None;
         let mut foreign_mounts = None;
         let privileged = access.host_links.is_some();
-        if let Some(HostLinks {
-            host_root,
-            host_proc,
-            heartbeat,
-        }) = access.host_links
-        {
-            gate = Some(Gate::open(heartbeat, waker).map_err(failure)?);
+        if let Some(links) = access.host_links {
+            gate = Some(Gate::open(links.heartbeat, waker).map_err(failure)?);
             // An inherited folder leads the worker back to the host's mounts.
             let host_is_foreign = !scope.inherited.iter().any(|file| file.metadata.is_dir());
-            foreign_mounts = Some(ForeignMounts::new(
-                host_is_foreign.then_some(host_root),
-                host_proc,
-            ));
+            let host_root = host_is_foreign.then_some(links.host_root);
+            foreign_mounts = Some(ForeignMounts::new(host_root, links.host_proc));
         }
         let mut kernel = Self {
             volumes: Volumes::new(access.group, privileged, scope.shared_watcher.clone()),
@@ -212,7 +212,7 @@ impl Kernel {
             unsettled: Vec::new(),
             exempt: HashSet::new(),
             period: 0,
-            told: KeySet::default(),
+            gaps_written: KeySet::default(),
             removed: KeySet::default(),
             case_checked: KeySet::default(),
             pid: nix::unistd::getpid().as_raw(),
@@ -227,12 +227,10 @@ impl Kernel {
         kernel.ignore_hosts_mounts();
         journal.add(Event::Handoff(Mark::new(handoff.number)));
         journal.add(Event::Start);
-        for file in scope
-            .inherited
-            .iter()
-            .filter(|file| file.metadata.is_file())
-        {
-            kernel.inherit(file, journal);
+        for file in &scope.inherited {
+            if file.metadata.is_file() {
+                kernel.inherit(file, journal);
+            }
         }
         Ok(kernel)
     }
@@ -246,20 +244,15 @@ impl Kernel {
     }
 
     pub fn groups(&self) -> Vec<BorrowedFd<'_>> {
-        self.volumes
-            .all
-            .iter()
-            .flat_map(volumes::Volume::queues)
-            .collect()
+        self.volumes.all.iter().flat_map(Volume::queues).collect()
     }
 
     fn subscriptions(&self) -> impl Iterator<Item = &shared::Subscription> {
-        let all = self
-            .volumes
-            .all
-            .iter()
-            .filter_map(|volume| volume.shared.as_ref());
-        all.filter(|subscription| subscription.is_alive())
+        let volumes = self.volumes.all.iter();
+        volumes.filter_map(|volume| match &volume.source {
+            EventSource::SharedWatcher(watcher) if watcher.is_alive() => Some(watcher),
+            _ => None,
+        })
     }
 
     pub fn has_shared_watcher(&self) -> bool {
@@ -268,10 +261,8 @@ impl Kernel {
 
     /// How many batch intervals to wait between batches. It is 1 unless other runs get the same events.
     pub fn pause(&self) -> u32 {
-        self.subscriptions()
-            .map(|subscription| subscription.pause)
-            .max()
-            .unwrap_or(1)
+        let pauses = self.subscriptions().map(|subscription| subscription.pause);
+        pauses.max().unwrap_or(1)
     }
 
     pub fn set_exempt(&mut self, exempt: &HashSet<i32>) {
@@ -296,7 +287,7 @@ impl Kernel {
             .items
             .iter()
             .map(|item| keys::of_path(&item.file.path));
-        let newly_named: Vec<Key> = keys.filter(|key| !is_named(*key)).collect();
+        let newly_named: Vec<HashKey> = keys.filter(|key| !is_named(*key)).collect();
         self.watch_handoff(handoff, true, journal);
         self.check_aliases(journal);
         self.ignore_hosts_mounts();
@@ -324,14 +315,17 @@ impl Kernel {
     }
 
     pub fn finish(&mut self, reported: &[StoredPath], journal: &mut Journal) {
-        for hashed in self.gate.as_mut().map(Gate::last_news).unwrap_or_default() {
-            self.hear(hashed, journal);
+        for event in self
+            .gate
+            .as_mut()
+            .map(Gate::last_events)
+            .unwrap_or_default()
+        {
+            self.record_gate_event(event, journal);
         }
         for (index, ranges) in self.gate.as_ref().map(Gate::ranges).unwrap_or_default() {
-            journal.add(Event::ByteRanges(ByteRanges::new(
-                self.supplied.path(index),
-                ranges,
-            )));
+            let path = self.supplied.path(index);
+            journal.add(Event::ByteRanges(ByteRanges::new(path, ranges)));
         }
         self.checkpoint(reported, journal);
     }
@@ -340,7 +334,7 @@ impl Kernel {
         std::mem::take(&mut self.write_tracker.writes)
     }
 
-    /// Owns up to all that may have been missed so far. Each open is recorded anew after this.
+    /// Records a gap for all that may have been missed so far. Each open is recorded anew after this.
     pub fn checkpoint(&mut self, reported: &[StoredPath], journal: &mut Journal) {
         self.period += 1;
         self.check_unsure(journal);
@@ -356,8 +350,8 @@ impl Kernel {
         }
     }
 
-    fn hear(&mut self, news: gate::GateEvent, journal: &mut Journal) {
-        match news {
+    fn record_gate_event(&mut self, event: gate::GateEvent, journal: &mut Journal) {
+        match event {
             gate::GateEvent::Hashed { due, digest, .. } => {
                 if let Some(file) = self.supplied.named.get(&due.index) {
                     // A write through a mapping need not move the file's times, so it may have come after the open.
@@ -366,15 +360,13 @@ impl Kernel {
                     } else {
                         Trigger::Open
                     };
-                    let mut event = HashVerify::new(
-                        &file.path,
-                        HashCheck::new(trigger, Some(digest), file.digest),
-                    );
-                    event.first_open = due.is_first_open && trigger == Trigger::Open;
-                    journal.add(Event::HashVerify(event));
+                    let check = HashCheck::new(trigger, Some(digest), file.digest);
+                    let mut verify = HashVerify::new(&file.path, check);
+                    verify.first_open = due.is_first_open && trigger == Trigger::Open;
+                    journal.add(Event::HashVerify(verify));
                 }
             }
-            gate::GateEvent::Crowded => self.let_outsiders_past_the_gate(),
+            gate::GateEvent::ManyOutsiders => self.let_outsiders_past_the_gate(),
             gate::GateEvent::Closed(error) => self.gap(None, failure(error), journal),
         }
     }
@@ -384,13 +376,13 @@ impl Kernel {
             && !self.own.iter().any(|own| path.starts_with(own))
     }
 
-    /// Says, once, that `path` or everything was not watched.
+    /// Records, once, that `path` or everything was not watched.
     fn gap(&mut self, path: Option<&Path>, gap: Gap, journal: &mut Journal) {
-        if self.told.insert(keys::of_fact(
-            path.map(keys::of_path).unwrap_or_default(),
-            &gap.reason,
-            [0, 0],
-        )) {
+        let place = path.map(keys::of_path).unwrap_or_default();
+        if self
+            .gaps_written
+            .insert(keys::of_fact(place, &gap.reason, [0, 0]))
+        {
             journal.add(match path {
                 Some(path) => Event::PathGap(PathGap::new(path, gap)),
                 None => Event::Gap(gap),
@@ -398,21 +390,17 @@ impl Kernel {
         }
     }
 
-    /// Says, once, that a watch by name no longer speaks for `path`. Supplied files are followed by inode too.
+    /// Records, once, that a watch by name may miss opens of `path`. Supplied files are followed by inode too.
     fn path_change(&mut self, path: &Path, journal: &mut Journal) {
         let is_inside = self.roots.iter().any(|root| path.starts_with(root))
             && !self.own.iter().any(|own| within(path, own));
         let mut affected = vec![path];
         if !is_inside {
-            affected = self
-                .roots
-                .iter()
-                .filter(|root| root.starts_with(path))
-                .map(PathBuf::as_path)
-                .collect();
+            affected = self.roots.iter().map(PathBuf::as_path).collect();
+            affected.retain(|root| root.starts_with(path));
         }
         for path in affected {
-            if self.told.insert(keys::of_path(path)) {
+            if self.gaps_written.insert(keys::of_path(path)) {
                 journal.add(Event::PathChange(Place::new(path)));
             }
         }

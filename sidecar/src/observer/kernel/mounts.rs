@@ -49,6 +49,13 @@ impl Mount {
     }
 }
 
+/// A mount point, and another path to the same folder.
+#[derive(Clone)]
+pub struct Alias {
+    pub point: PathBuf,
+    pub other: PathBuf,
+}
+
 /// `path` with `new` in the place of `old`, if it starts with that.
 pub fn with_other_start(path: &Path, old: &Path, new: &Path) -> Option<PathBuf> {
     let rest = path.strip_prefix(old).ok()?;

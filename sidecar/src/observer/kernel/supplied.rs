@@ -10,7 +10,7 @@ use sidelight_profile::{Digest, record::Manifest};
 
 use super::{
     keys,
-    keys::{Key, KeyMap, KeySet},
+    keys::{HashKey, KeyMap, KeySet},
 };
 
 /// A file supplied by name. A member of a folder is not hashed at open, and needs none of this.
@@ -19,7 +19,7 @@ pub struct NamedFile {
     /// The latest that was sealed.
     pub digest: Digest,
     /// The inode that its path was last known to lead to.
-    pub inode: Option<Key>,
+    pub inode: Option<HashKey>,
     /// True from a replacement until the new inode has been hashed at an open.
     pub unhashed: bool,
 }
@@ -58,11 +58,9 @@ impl SuppliedFiles {
                 .ancestors()
                 .skip(1)
                 .take_while(|folder| self.folders.insert(keys::of_path(folder)));
-            self.names.extend(
-                folders
-                    .filter_map(Path::file_name)
-                    .map(|name| short(name.as_bytes())),
-            );
+            for name in folders.filter_map(Path::file_name) {
+                self.names.insert(short(name.as_bytes()));
+            }
             self.slots.push(slot);
             self.has_inode.push(false);
             self.slots.len() as u32 - 1
@@ -97,13 +95,8 @@ impl SuppliedFiles {
 
     pub fn add_member(&mut self, path: &Path, position: usize) -> usize {
         let manifest = self.manifests.len().saturating_sub(1) as u32;
-        self.add(
-            path,
-            Slot {
-                manifest,
-                position: position as u32,
-            },
-        )
+        let position = position as u32;
+        self.add(path, Slot { manifest, position })
     }
 
     pub fn len(&self) -> usize {
@@ -128,7 +121,7 @@ impl SuppliedFiles {
         self.has_inode[index]
     }
 
-    pub fn set_inode(&mut self, index: usize, inode: Key) {
+    pub fn set_inode(&mut self, index: usize, inode: HashKey) {
         self.has_inode[index] = true;
         self.named
             .entry(index)
@@ -142,11 +135,11 @@ impl SuppliedFiles {
         }
     }
 
-    pub fn at(&self, path: Key) -> Option<usize> {
+    pub fn at(&self, path: HashKey) -> Option<usize> {
         self.by_path.get(&path).map(|index| *index as usize)
     }
 
-    pub fn with_inode(&self, inode: Key) -> impl Iterator<Item = usize> {
+    pub fn with_inode(&self, inode: HashKey) -> impl Iterator<Item = usize> {
         let others = self.also_by_inode.get(&inode).into_iter().flatten();
         self.by_inode
             .get(&inode)
@@ -155,7 +148,7 @@ impl SuppliedFiles {
             .map(|index| *index as usize)
     }
 
-    /// Whether any of them, or a folder above one, may have this name. A wrong yes only makes for caution.
+    /// Whether any of them, or a folder above one, may have this name. A wrong yes can add a gap, and never hides an open.
     pub fn has_name(&self, name: &[u8]) -> bool {
         self.names.contains(&short(name))
     }

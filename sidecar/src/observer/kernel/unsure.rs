@@ -1,19 +1,16 @@
-//! Checks afterwards that silence was worth something, where a watch can fail without an event.
+//! Where a watch can fail with no event, checks afterwards that it held.
 //!
 //! A mark lies on the kernel's inode. A network or FUSE filesystem may give a path a new inode at any lookup, and
 //! may give each hard link its own. Overlayfs gives a file a new identity when it copies it to the upper layer. And
 //! before Linux 5.17, an event does not say which file took a name.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use super::{Journal, Kernel, failure, keys};
 use crate::{
     os::{files, log::LogFailure},
     task::gap::GapReason,
 };
-
-/// Supplied files by index, each with its stamp at the start of its watch. One whose name was taken has none.
-pub type UnsureFiles = BTreeMap<usize, Option<String>>;
 
 fn stamp(path: &Path) -> Option<String> {
     refresh(path);
@@ -28,7 +25,7 @@ pub fn refresh(path: &Path) {
 }
 
 impl Kernel {
-    /// Notes how a supplied file stands, if its volume cannot follow it everywhere.
+    /// Notes a supplied file's stamp, if its volume cannot follow it everywhere.
     pub(super) fn note_if_unsure(&mut self, index: usize, path: &Path) {
         if self.volumes.are_all_exact() {
             return;
@@ -39,7 +36,7 @@ impl Kernel {
         }
     }
 
-    /// Owns up to each folder that has lost its mark, and each unopened file that may have been opened unheard.
+    /// Records a gap for each folder that has lost its mark, and each unopened file that may have been opened with no event.
     pub(super) fn check_unsure(&mut self, journal: &mut Journal) {
         for folder in self.volumes.take_folders_that_lost_marks() {
             self.replaced_unwatched(&folder, journal);

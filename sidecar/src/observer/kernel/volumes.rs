@@ -14,47 +14,25 @@ use fanotify::low_level::*;
 use nix::sys::statfs;
 
 use super::{
-    by_descriptor, by_descriptor::Names, folders::Folders, keys, keys::Key, mounts,
-    shared::Subscription,
+    folders::Folders, keys, keys::HashKey, mounts, names, names::NameWatcher, shared::Subscription,
 };
 use crate::{
     os::{identity::with_root_files, log::LogFailure},
-    sys::fanotify::{Group, handle, handle_and_mount},
+    sys::fanotify::{
+        Group, MAX_EVENT_BYTES, READ_SIZE, REPORT_TARGET_FID, handle, handle_and_mount,
+    },
 };
 
-const REPORT_TARGET_FID: u32 = 0x1000;
 const NAMES: u64 = FAN_CREATE | FAN_MOVE | FAN_ONDIR;
 const WRITES: u64 = FAN_MODIFY | FAN_CLOSE_WRITE;
 /// The events that come through a mount, and so can be ignored for one.
 pub const THROUGH_MOUNT: u64 = FAN_OPEN | WRITES;
-/// Room for one read: a few thousand events.
-pub const READ_SIZE: usize = 1 << 18;
 /// The errors with which the kernel refuses to tell a filesystem's events by handle.
 pub const CANNOT_NAME_FILES: [i32; 3] = [libc::ENODEV, libc::EOPNOTSUPP, libc::EXDEV];
-/// No event is longer.
-pub const MAX_EVENT_BYTES: usize = 1024;
 
-/// Makes a notification group. With root its queue cannot overflow.
-pub fn notification_group(privileged: bool) -> io::Result<Group> {
-    let unlimited = if privileged {
-        FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS
-    } else {
-        0
-    };
-    let flags = FAN_CLASS_NOTIF | FAN_REPORT_FID | FAN_REPORT_DIR_FID | FAN_REPORT_NAME | unlimited;
-    // Kernels before 5.17 do not say which file was made or moved.
-    Group::new(flags | REPORT_TARGET_FID).or_else(|error| {
-        if error.raw_os_error() == Some(libc::EINVAL) {
-            Group::new(flags)
-        } else {
-            Err(error)
-        }
-    })
-}
-
-/// The filesystems on which a mark is known to hear every open, and the rest, on which each mark is probed.
+/// The filesystems on which a mark is known to report every open, and the rest, on which each mark is probed.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum FilesystemKind {
     Ext,
     Xfs,
     Btrfs,
@@ -63,7 +41,7 @@ enum Kind {
     Other,
 }
 
-impl Kind {
+impl FilesystemKind {
     fn of(path: &Path, device: u64) -> io::Result<Self> {
         // The mount table comes first, because on 9p `statfs` tells the kind of the server's disk.
         let kind = match mounts::kind_of(&mounts::table()?, device) {
@@ -85,18 +63,31 @@ impl Kind {
     }
 }
 
+/// How a volume's events reach the observer.
+pub enum EventSource {
+    /// From its own group, which names files by handle.
+    Handles,
+    /// The same, but the group is the shared watcher's, and only that may read it.
+    SharedWatcher(Subscription),
+    /// From its own group, whose events bring descriptors and tell nothing of names.
+    Descriptors(Box<NameWatcher>),
+}
+
+enum Marks {
+    /// One mark covers all of it.
+    Filesystem,
+    /// Its folders and supplied files have a mark each.
+    PerFolder,
+    /// The same, but a mark may be lost without an event. These are the folders that still had theirs when last probed.
+    Probed(BTreeSet<PathBuf>),
+}
+
 /// One filesystem, or one btrfs subvolume.
 pub struct Volume {
     pub group: Group,
-    /// Present if the group is the shared watcher's, and only that may read it.
-    pub shared: Option<Subscription>,
-    /// Whether one mark covers all of it. If not, its folders and supplied files have a mark each.
-    pub whole: bool,
-    kind: Kind,
-    /// Present if the group's events bring descriptors, and not handles.
-    pub names: Option<Names>,
-    /// The marked folders, if marks here are probed.
-    probed_folders: BTreeSet<PathBuf>,
+    pub source: EventSource,
+    marks: Marks,
+    kind: FilesystemKind,
     /// What to say if the kernel refuses a mark here.
     refusal: &'static str,
     pub folders: Folders,
@@ -105,34 +96,43 @@ pub struct Volume {
 }
 
 impl Volume {
-    fn is_known_to_work(&self) -> bool {
-        self.kind != Kind::Other
+    pub fn is_whole(&self) -> bool {
+        matches!(self.marks, Marks::Filesystem)
+    }
+
+    fn is_probed(&self) -> bool {
+        matches!(self.marks, Marks::Probed(_))
+    }
+
+    pub fn has_descriptors(&self) -> bool {
+        matches!(self.source, EventSource::Descriptors(_))
     }
 
     /// Whether a marked file is followed under any name, whatever is done to it.
     pub fn is_exact(&self) -> bool {
-        self.is_known_to_work() && self.names.is_none()
+        !self.is_probed() && !self.has_descriptors()
     }
 
     /// Whether a folder's link count is two, and one more for each folder in it.
     fn counts_subfolders(&self) -> bool {
-        matches!(self.kind, Kind::Ext | Kind::Tmpfs)
+        matches!(self.kind, FilesystemKind::Ext | FilesystemKind::Tmpfs)
     }
 
-    pub fn queues(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        let names = self.names.iter().map(Names::as_fd);
-        let events = match &self.shared {
-            None => Some(self.group.as_fd()),
-            Some(subscription) if subscription.is_alive() => Some(subscription.bell()),
-            Some(_) => None,
-        };
-        names.chain(events)
+    pub fn queues(&self) -> Vec<BorrowedFd<'_>> {
+        match &self.source {
+            EventSource::Handles => vec![self.group.as_fd()],
+            EventSource::SharedWatcher(watcher) if watcher.is_alive() => {
+                vec![watcher.wake_socket()]
+            }
+            EventSource::SharedWatcher(_) => Vec::new(),
+            EventSource::Descriptors(names) => vec![names.as_fd(), self.group.as_fd()],
+        }
     }
 
     /// What this volume's events know the file at `path` by.
     fn handle(&self, path: &Path) -> io::Result<Vec<u8>> {
-        if self.names.is_some() {
-            return Ok(by_descriptor::identity(&path.symlink_metadata()?));
+        if self.has_descriptors() {
+            return Ok(names::identity(&path.symlink_metadata()?));
         }
         handle(path).map_err(|error| self.explain(error))
     }
@@ -145,9 +145,8 @@ impl Volume {
     }
 
     /// Marks one file or folder.
-    fn mark(&mut self, flags: u32, events: u64, path: &Path) -> io::Result<()> {
-        let mut events = events;
-        if let Some(names) = &mut self.names {
+    fn mark(&mut self, flags: u32, mut events: u64, path: &Path) -> io::Result<()> {
+        if let EventSource::Descriptors(names) = &mut self.source {
             let changes = events & (FAN_CREATE | FAN_MOVE | FAN_DELETE | FAN_MOVE_SELF);
             if changes != 0 {
                 names.watch(path, changes)?;
@@ -166,7 +165,7 @@ impl Volume {
     ///
     /// An open would prove less, as a filesystem may keep an inode only for as long as it is in use.
     pub fn probe(&self, path: &Path) -> io::Result<()> {
-        if self.is_known_to_work() {
+        if !self.is_probed() {
             return Ok(());
         }
         // No mark has this event. So none is removed, and the call fails only where there is no mark.
@@ -184,7 +183,7 @@ impl Volume {
     /// Reads once into `unread`, and says whether that emptied the queue.
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<bool> {
         // Descriptors are read only when they can be handled, and the shared watcher empties its own queue.
-        if self.names.is_some() || self.shared.is_some() {
+        if !matches!(self.source, EventSource::Handles) {
             return Ok(true);
         }
         let length = self.group.read(buffer)?;
@@ -205,15 +204,13 @@ pub struct Volumes {
 
 impl Volumes {
     pub fn new(spare: Group, privileged: bool, shared_watcher: Option<PathBuf>) -> Self {
-        let by_device = HashMap::new();
-        let buffer = vec![0; READ_SIZE];
         Self {
             all: Vec::new(),
-            by_device,
+            by_device: HashMap::new(),
             spare: Some(spare),
             privileged,
             shared_watcher,
-            buffer,
+            buffer: vec![0; READ_SIZE],
         }
     }
 
@@ -232,8 +229,8 @@ impl Volumes {
         if let Some(index) = self.by_device.get(&device) {
             return Ok(*index);
         }
-        let kind = Kind::of(path, device)?;
-        let filesystem = if kind == Kind::Overlay {
+        let kind = FilesystemKind::of(path, device)?;
+        let filesystem = if kind == FilesystemKind::Overlay {
             overlay_device(path)?
         } else {
             device
@@ -250,52 +247,49 @@ impl Volumes {
     /// The shared watcher's group if there is one to be had, and else one of this run's own.
     fn new_group(
         &mut self,
-        kind: Kind,
+        kind: FilesystemKind,
         filesystem: u64,
-    ) -> io::Result<(Option<Subscription>, Group)> {
+    ) -> io::Result<(EventSource, Group)> {
         // In a shared group, a probe would take another run's new mark for the one that this run has lost.
-        if kind != Kind::Other
+        if kind != FilesystemKind::Other
             && let Some(socket) = &self.shared_watcher
         {
             match Subscription::open(socket, filesystem) {
                 Ok((subscription, group)) => {
                     // A user may have only so many groups.
                     self.spare = None;
-                    return Ok((Some(subscription), group));
+                    return Ok((EventSource::SharedWatcher(subscription), group));
                 }
                 Err(error) => tracing::info!(%error, "this run watches by itself"),
             }
         }
-        match self.spare.take() {
-            Some(group) => Ok((None, group)),
-            None => Ok((None, notification_group(self.privileged)?)),
-        }
+        let group = match self.spare.take() {
+            Some(group) => group,
+            None => Group::for_notification(self.privileged)?,
+        };
+        Ok((EventSource::Handles, group))
     }
 
     /// `filesystem` is the same number in every run.
-    fn add(&mut self, path: &Path, kind: Kind, filesystem: u64) -> io::Result<usize> {
-        let (shared, mut group) = self.new_group(kind, filesystem)?;
-        let is_known_to_work = kind != Kind::Other;
+    fn add(&mut self, path: &Path, kind: FilesystemKind, filesystem: u64) -> io::Result<usize> {
+        let (mut source, mut group) = self.new_group(kind, filesystem)?;
+        let is_known_to_work = kind != FilesystemKind::Other;
         // One mark on btrfs would mix its subvolumes, whose files are keyed apart. And before Linux 5.17 no event
         // tells which folder was removed, so an open in one could have been an open of any file.
-        let may_be_whole = self.privileged
-            && is_known_to_work
-            && kind != Kind::Btrfs
-            && group.has(REPORT_TARGET_FID);
-        let mark = || {
-            group
-                .mark(
-                    FAN_MARK_ADD | FAN_MARK_FILESYSTEM,
-                    THROUGH_MOUNT | NAMES | FAN_DELETE,
-                    path,
-                )
-                .is_ok()
+        let may_be_whole =
+            self.privileged && kind != FilesystemKind::Btrfs && group.has(REPORT_TARGET_FID);
+        let flags = FAN_MARK_ADD | FAN_MARK_FILESYSTEM;
+        let mark_whole = || group.mark(flags, THROUGH_MOUNT | NAMES | FAN_DELETE, path);
+        let marks = if !is_known_to_work {
+            Marks::Probed(BTreeSet::new())
+        } else if may_be_whole && with_root_files(mark_whole).is_ok() {
+            Marks::Filesystem
+        } else {
+            Marks::PerFolder
         };
-        let whole = may_be_whole && with_root_files(mark);
-        let mut names = None;
         // Elsewhere an event's descriptor is an open on a server, which can make the worker's own calls fail.
-        if self.privileged && is_known_to_work && !whole && lacks_handles(&group, path) {
-            names = Some(Names::new()?);
+        if self.privileged && matches!(marks, Marks::PerFolder) && lacks_handles(&group, path) {
+            source = EventSource::Descriptors(Box::new(NameWatcher::new()?));
             let flags = FAN_CLASS_NOTIF | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
             self.spare = Some(std::mem::replace(&mut group, Group::new(flags)?));
         }
@@ -306,11 +300,9 @@ impl Volumes {
         };
         self.all.push(Volume {
             group,
-            shared,
-            whole,
+            source,
+            marks,
             kind,
-            names,
-            probed_folders: BTreeSet::new(),
             refusal,
             folders: Folders::new(self.all.len()),
             unread: Vec::new(),
@@ -322,37 +314,40 @@ impl Volumes {
         self.all.iter().all(Volume::is_exact)
     }
 
-    /// Whether `path` is on a watched filesystem that is not taken on trust.
+    /// Whether `path` is on a watched filesystem whose marks are probed.
     pub fn is_probed(&self, path: &Path) -> bool {
-        if self.all.iter().all(Volume::is_known_to_work) {
+        if !self.all.iter().any(Volume::is_probed) {
             return false;
         }
         self.recognise(path)
-            .is_some_and(|(volume, _)| !self.all[volume].is_known_to_work())
+            .is_some_and(|(volume, _)| self.all[volume].is_probed())
     }
 
     /// Whether each hard link of the file at `path` may have an inode of its own.
     pub fn may_split_links(&self, path: &Path) -> bool {
-        self.recognise(path)
-            .is_some_and(|(volume, _)| matches!(self.all[volume].kind, Kind::Overlay | Kind::Other))
+        self.recognise(path).is_some_and(|(volume, _)| {
+            matches!(
+                self.all[volume].kind,
+                FilesystemKind::Overlay | FilesystemKind::Other
+            )
+        })
     }
 
     pub fn take_folders_that_lost_marks(&mut self) -> Vec<PathBuf> {
         let mut lost = Vec::new();
         for volume in &mut self.all {
-            for folder in std::mem::take(&mut volume.probed_folders) {
-                if volume.probe(&folder).is_ok() {
-                    volume.probed_folders.insert(folder);
-                } else {
-                    lost.push(folder);
-                }
+            if let Marks::Probed(folders) = &mut volume.marks {
+                let all = std::mem::take(folders).into_iter();
+                let (kept, gone) = all.partition(|folder| volume.probe(folder).is_ok());
+                volume.marks = Marks::Probed(kept);
+                lost.extend(gone);
             }
         }
         lost
     }
 
     /// Lets folders under the mount at `point` be looked up by handle.
-    pub fn name_from(&mut self, volume: usize, point: &Path) -> io::Result<()> {
+    pub fn add_mount(&mut self, volume: usize, point: &Path) -> io::Result<()> {
         let folders = &mut self.all[volume].folders;
         if point.is_dir() && !folders.mounts.iter().any(|known| known == point) {
             folders.pin(&handle(point)?, point);
@@ -362,27 +357,26 @@ impl Volumes {
     }
 
     /// The volume and the key of the file that is at `path` now.
-    pub fn identify(&mut self, path: &Path) -> io::Result<(usize, Key)> {
+    pub fn identify(&mut self, path: &Path) -> io::Result<(usize, HashKey)> {
         let volume = self.of(path)?;
         let handle = self.all[volume].handle(path)?;
         Ok((volume, keys::of_handle(volume, &handle)))
     }
 
     /// Like `identify`, but starts no watch.
-    pub fn recognise(&self, path: &Path) -> Option<(usize, Key)> {
-        let volume = *self
-            .by_device
-            .get(&fs::symlink_metadata(path).ok()?.dev())?;
+    pub fn recognise(&self, path: &Path) -> Option<(usize, HashKey)> {
+        let device = fs::symlink_metadata(path).ok()?.dev();
+        let volume = *self.by_device.get(&device)?;
         let handle = self.all[volume].handle(path).ok()?;
         Some((volume, keys::of_handle(volume, &handle)))
     }
 
     /// Watches one file, by whatever name it is opened.
-    pub fn mark_file(&mut self, path: &Path) -> io::Result<Key> {
+    pub fn mark_file(&mut self, path: &Path) -> io::Result<HashKey> {
         let (volume, key) = self.identify(path)?;
         let events = self.file_events();
         let volume = &mut self.all[volume];
-        if !volume.whole {
+        if !volume.is_whole() {
             volume.mark(FAN_MARK_DONT_FOLLOW, events, path)?;
             volume.probe(path)?;
         }
@@ -394,15 +388,13 @@ impl Volumes {
         &mut self,
         path: &Path,
         last: &mut Option<(i32, Option<usize>)>,
-    ) -> io::Result<Key> {
+    ) -> io::Result<HashKey> {
         if last.is_none_or(|(_, whole)| whole.is_some())
             && let Ok((handle, mount)) = handle_and_mount(path)
         {
             if last.is_none_or(|(known, _)| known != mount) {
-                *last = Some((
-                    mount,
-                    Some(self.of(path)?).filter(|volume| self.all[*volume].whole),
-                ));
+                let volume = self.of(path)?;
+                *last = Some((mount, self.all[volume].is_whole().then_some(volume)));
             }
             if let Some((_, Some(volume))) = *last {
                 return Ok(keys::of_handle(volume, &handle));
@@ -417,30 +409,24 @@ impl Volumes {
         let events = self.file_events() | NAMES | FAN_EVENT_ON_CHILD;
         let volume = &mut self.all[index];
         let removals = if self.privileged { FAN_DELETE } else { 0 };
-        if !volume.whole {
-            volume.mark(
-                FAN_MARK_DONT_FOLLOW | FAN_MARK_ONLYDIR,
-                events | removals,
-                path,
-            )?;
+        if !volume.is_whole() {
+            let flags = FAN_MARK_DONT_FOLLOW | FAN_MARK_ONLYDIR;
+            volume.mark(flags, events | removals, path)?;
             volume.folders.pin(&volume.handle(path)?, path);
         }
-        if !volume.is_known_to_work() {
-            volume.probe(path)?;
-            volume.probed_folders.insert(path.to_owned());
+        volume.probe(path)?;
+        if let Marks::Probed(folders) = &mut volume.marks {
+            folders.insert(path.to_owned());
         }
-        Ok(!volume.whole)
+        Ok(!volume.is_whole())
     }
 
     /// Watches for a folder itself to be moved, on a volume that is watched already.
     pub fn mark_moves(&mut self, path: &Path) -> io::Result<()> {
-        let Some((index, _)) = self
-            .recognise(path)
-            .filter(|(index, _)| !self.all[*index].whole)
-        else {
-            return Ok(());
+        let volume = match self.recognise(path) {
+            Some((index, _)) if !self.all[index].is_whole() => &mut self.all[index],
+            _ => return Ok(()),
         };
-        let volume = &mut self.all[index];
         volume.folders.pin(&volume.handle(path)?, path);
         volume.mark(FAN_MARK_ONLYDIR, FAN_MOVE_SELF | FAN_ONDIR, path)
     }

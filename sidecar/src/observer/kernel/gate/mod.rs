@@ -7,12 +7,12 @@ mod ranges;
 mod responder;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     fs::File,
     io,
     io::Write,
     os::unix::{fs::OpenOptionsExt, net::UnixStream},
-    path::{Path, PathBuf},
+    path::Path,
     sync::{
         Arc, Mutex, Weak, mpsc,
         mpsc::{Receiver, Sender},
@@ -22,7 +22,8 @@ use std::{
 
 use fanotify::low_level::*;
 use ranges::Ranges;
-use sidelight_profile::Digest;
+pub use responder::GateEvent;
+use responder::{DueHash, FAN_PRE_ACCESS, GateState, GatedFile, Responder};
 
 use super::foreign_mounts::IGNORE_MOUNT;
 use crate::{
@@ -32,88 +33,23 @@ use crate::{
     sys::{fanotify::Group, threads::spawn},
 };
 
-/// Linux 6.14. Older headers lack it.
-const FAN_PRE_ACCESS: u64 = 0x0010_0000;
-
-pub enum GateEvent {
-    /// Outsiders keep coming. The answer is `ignore_mount`.
-    Crowded,
-    /// The open is held until this is dropped.
-    Hashed {
-        due: DueHash,
-        digest: Digest,
-        _hold: Option<Sender<()>>,
-    },
-    /// The gate gave up, and holds nobody any more.
-    Closed(io::Error),
-}
-
-/// A hash that an open calls for.
-#[derive(Clone, Copy)]
-pub struct DueHash {
-    pub index: usize,
-    pub is_first_open: bool,
-    /// Whether it is made at the return, and not at the open.
-    pub is_put_off: bool,
-}
-
-/// What the gate knows of one named file.
-#[derive(Default)]
-struct GatedFile {
-    path: PathBuf,
-    unopened: bool,
-    /// The file's stamp when it was last hashed.
-    hashed: Option<String>,
-    /// Its stamp when its path was first marked.
-    marked: Option<String>,
-    /// The hash that is due for an open with that stamp. It is made at the return, if the stamp is the same then.
-    put_off: Option<DueHash>,
-    /// Once the worker has changed it, a digest at an open says nothing of what was supplied.
-    is_changed_by_worker: bool,
-    ranges: Ranges,
-    opens: u32,
-}
-
-#[derive(Default)]
-struct GateState {
-    by_inode: HashMap<(u64, u64), Vec<usize>>,
-    files: HashMap<usize, GatedFile>,
-    programs: HashMap<(usize, i32), String>,
-    exempt: HashSet<i32>,
-    outsiders: u32,
-    /// When the first of the mounts that are now ignored was marked.
-    ignoring_since: Option<Instant>,
-    /// Gone once the worker has returned. Each hash in progress holds a copy.
-    news: Option<Sender<GateEvent>>,
-}
-
-/// What the gate's threads and the main loop share.
-#[derive(Clone)]
-struct Shared {
-    state: Arc<Mutex<GateState>>,
-    /// Held while descriptor numbers are given out or given back, since an answer names its event by number.
-    numbers: Arc<Mutex<()>>,
-    group: Weak<Group>,
-    waker: Waker,
-}
-
 pub struct Gate {
-    shared: Shared,
-    news: Receiver<GateEvent>,
+    shared: Responder,
+    events: Receiver<GateEvent>,
 }
 
 impl Gate {
-    /// Where the kernel gives no blocking group, the gate only beats.
+    /// Where the kernel gives no blocking group, the gate only sends its heartbeat.
     pub fn open(heartbeat: UnixStream, waker: Waker) -> io::Result<Self> {
         let flags =
             FAN_CLASS_PRE_CONTENT | FAN_REPORT_TID | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
         let group = Group::new(flags).ok().map(Arc::new);
-        let (sender, news) = mpsc::channel();
+        let (sender, events) = mpsc::channel();
         let state = Arc::new(Mutex::new(GateState {
-            news: Some(sender),
+            events: Some(sender),
             ..GateState::default()
         }));
-        let shared = Shared {
+        let shared = Responder {
             state,
             numbers: Arc::default(),
             group: group.as_ref().map_or_else(Weak::new, Arc::downgrade),
@@ -123,7 +59,7 @@ impl Gate {
         // The first beat arms the watchdog, and must come before the first mark.
         (&heartbeat).write_all(&[0])?;
         spawn(move || responder.respond(group, heartbeat))?;
-        Ok(Self { shared, news })
+        Ok(Self { shared, events })
     }
 
     /// Marks the file that is at `path` now. Ranges are counted only if no descriptor for it can be open.
@@ -142,10 +78,8 @@ impl Gate {
         let target = pinned
             .as_ref()
             .and_then(|file| Some((procfs::through(file), file.metadata().ok()?)));
-        let (Some(group), Some((through, metadata))) = (
-            self.shared.group.upgrade(),
-            target.filter(|(_, metadata)| metadata.is_file()),
-        ) else {
+        let target = target.filter(|(_, metadata)| metadata.is_file());
+        let (Some(group), Some((through, metadata))) = (self.shared.group.upgrade(), target) else {
             locked(&self.shared.state).files.insert(index, named);
             return;
         };
@@ -182,13 +116,10 @@ impl Gate {
         }
     }
 
-    /// The file has a new version, to which the ranges so far say nothing.
+    /// The file has a new version, to which the ranges so far do not apply.
     pub fn forget_ranges(&self, index: usize) {
-        locked(&self.shared.state)
-            .files
-            .entry(index)
-            .or_default()
-            .ranges = Ranges::Unknown;
+        let mut state = locked(&self.shared.state);
+        state.files.entry(index).or_default().ranges = Ranges::Unknown;
     }
 
     pub fn ignore_mount(&self, path: &Path) {
@@ -215,7 +146,8 @@ impl Gate {
     /// Hashes a file that the worker opened before its mark was set.
     pub fn hash_afterwards(&self, index: usize, path: &Path) {
         let mut state = locked(&self.shared.state);
-        let (Some(news), Some(named)) = (state.news.clone(), state.files.get_mut(&index)) else {
+        let (Some(events), Some(named)) = (state.events.clone(), state.files.get_mut(&index))
+        else {
             return;
         };
         named.hashed = path.symlink_metadata().ok().as_ref().map(files::stamp);
@@ -227,10 +159,10 @@ impl Gate {
         let stamp = named.hashed.clone().unwrap_or_default();
         // Neither the start of a thread nor the log may keep the gate's thread from this lock.
         drop(state);
-        self.shared.hash_path(path.to_owned(), stamp, due, news);
+        self.shared.hash_path(path.to_owned(), stamp, due, events);
     }
 
-    fn start_put_off_hashes(&self, news: &Sender<GateEvent>) {
+    fn start_put_off_hashes(&self, events: &Sender<GateEvent>) {
         let mut put_off = Vec::new();
         for file in locked(&self.shared.state).files.values() {
             if let Some(due) = file.put_off
@@ -241,27 +173,23 @@ impl Gate {
             }
         }
         for (due, path, stamp) in put_off {
-            self.shared.hash_path(path, stamp, due, news.clone());
+            self.shared.hash_path(path, stamp, due, events.clone());
         }
     }
 
-    pub fn news(&self) -> Vec<GateEvent> {
-        self.news.try_iter().collect()
+    pub fn take_events(&self) -> Vec<GateEvent> {
+        self.events.try_iter().collect()
     }
 
     /// Starts the last hashes, and waits a while for those in progress.
-    pub fn last_news(&mut self) -> Vec<GateEvent> {
-        let news = locked(&self.shared.state).news.take();
-        if let Some(news) = news {
-            self.start_put_off_hashes(&news);
+    pub fn last_events(&mut self) -> Vec<GateEvent> {
+        let events = locked(&self.shared.state).events.take();
+        if let Some(events) = events {
+            self.start_put_off_hashes(&events);
         }
         let deadline = Instant::now() + ANSWER_TIMEOUT * 2 / 3;
-        std::iter::from_fn(|| {
-            self.news
-                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
-                .ok()
-        })
-        .collect()
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        std::iter::from_fn(|| self.events.recv_timeout(time_left()).ok()).collect()
     }
 
     /// The ranges of each file that was opened, where they are known.

@@ -1,6 +1,7 @@
-//! The gate's own threads: they answer each held open or read, and hash.
+//! The gate's state, and its own threads, which answer each held open or read, and hash.
 
 use std::{
+    collections::{HashMap, HashSet},
     fs::File,
     io,
     io::Write,
@@ -9,24 +10,23 @@ use std::{
         unix::net::UnixStream,
     },
     path::{Path, PathBuf},
-    sync::{Arc, mpsc, mpsc::Sender},
+    sync::{Arc, Mutex, Weak, mpsc, mpsc::Sender},
     thread,
     time::{Duration, Instant},
 };
 
 use fanotify::low_level::*;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use sidelight_profile::Digest;
 
-use super::{
-    DueHash, FAN_PRE_ACCESS, GateEvent, GateState, GatedFile, Shared,
-    ranges::{Ranges, in_exact_call},
-};
+use super::ranges::{Ranges, in_exact_call};
 use crate::{
     control::HEARTBEAT_INTERVAL,
+    observer::server::Waker,
     os::{files, log::LogFailure, parallel::locked, procfs},
     seal::hash,
     sys::{
-        fanotify::{Group, Held},
+        fanotify::{DescriptorEvent, Group},
         threads::spawn,
     },
 };
@@ -36,7 +36,7 @@ const HOLD_TIMEOUT: Duration = Duration::from_millis(450);
 /// The hash of a larger file takes long enough to be noticed, so an open waits for it only if it may find a change.
 /// Otherwise it is put off until the return: beside the worker, the hasher's descriptor would refuse it a lease.
 const SMALL_FILE_BYTES: u64 = 4 << 20;
-/// A file that is opened this often has no more to tell that is worth the wait.
+/// After this many opens a file's mark is removed, since each open of it has to wait.
 const MAX_OPENS: u32 = 5000;
 
 /// Once this many outsiders have been held, their mounts are ignored for a while.
@@ -44,14 +44,79 @@ const OUTSIDER_LIMIT: u32 = 200;
 /// For no longer, because a blocking group's mark on a mount, even one that ignores, slows every read there.
 const IGNORE_PERIOD: Duration = Duration::from_secs(1);
 
-impl Shared {
+/// Linux 6.14. Older headers lack it.
+pub const FAN_PRE_ACCESS: u64 = 0x0010_0000;
+
+pub enum GateEvent {
+    /// Many outsiders' opens have been held. The main loop then calls `ignore_mount`.
+    ManyOutsiders,
+    /// The open is held until this is dropped.
+    Hashed {
+        due: DueHash,
+        digest: Digest,
+        _hold: Option<Sender<()>>,
+    },
+    /// The gate gave up, and holds nobody any more.
+    Closed(io::Error),
+}
+
+/// A hash that an open calls for.
+#[derive(Clone, Copy)]
+pub struct DueHash {
+    pub index: usize,
+    pub is_first_open: bool,
+    /// Whether it is made at the return, and not at the open.
+    pub is_put_off: bool,
+}
+
+/// What the gate knows of one named file.
+#[derive(Default)]
+pub struct GatedFile {
+    pub path: PathBuf,
+    pub unopened: bool,
+    /// The file's stamp when it was last hashed.
+    pub hashed: Option<String>,
+    /// Its stamp when its path was first marked.
+    pub marked: Option<String>,
+    /// The hash that is due for an open with that stamp. It is made at the return, if the stamp is the same then.
+    pub put_off: Option<DueHash>,
+    /// Once the worker has changed it, a digest at an open says nothing of what was supplied.
+    pub is_changed_by_worker: bool,
+    pub ranges: Ranges,
+    pub opens: u32,
+}
+
+#[derive(Default)]
+pub struct GateState {
+    pub by_inode: HashMap<(u64, u64), Vec<usize>>,
+    pub files: HashMap<usize, GatedFile>,
+    pub programs: HashMap<(usize, i32), String>,
+    pub exempt: HashSet<i32>,
+    pub outsiders: u32,
+    /// When the first of the mounts that are now ignored was marked.
+    pub ignoring_since: Option<Instant>,
+    /// Gone once the worker has returned. Each hash in progress holds a copy.
+    pub events: Option<Sender<GateEvent>>,
+}
+
+/// What the gate's threads and the main loop share.
+#[derive(Clone)]
+pub struct Responder {
+    pub state: Arc<Mutex<GateState>>,
+    /// Held while descriptor numbers are given out or given back, since an answer names its event by number.
+    pub numbers: Arc<Mutex<()>>,
+    pub group: Weak<Group>,
+    pub waker: Waker,
+}
+
+impl Responder {
     /// The gate's thread. It writes no log, which could make it wait for a disk.
     pub fn respond(&self, mut group: Option<Arc<Group>>, mut heartbeat: UnixStream) {
         let mut last_beat = Instant::now();
         loop {
             if let Some(open_group) = &group {
                 if let Err(error) = self.serve(open_group) {
-                    self.tell(&locked(&self.state), GateEvent::Closed(error));
+                    self.send(&locked(&self.state), GateEvent::Closed(error));
                     group = None;
                 }
             } else {
@@ -61,7 +126,7 @@ impl Shared {
                 continue;
             }
             // If init has gone, so has the whole namespace.
-            let _is_heard = heartbeat.write(&[0]).is_ok();
+            let _is_sent = heartbeat.write(&[0]).is_ok();
             last_beat = Instant::now();
             let is_over = locked(&self.state)
                 .ignoring_since
@@ -76,20 +141,19 @@ impl Shared {
         }
     }
 
-    /// Once the worker has returned, nobody listens.
-    fn tell(&self, state: &GateState, event: GateEvent) {
-        if let Some(news) = &state.news
-            && news.send(event).is_ok()
+    /// Does nothing once the worker has returned.
+    fn send(&self, state: &GateState, event: GateEvent) {
+        if let Some(events) = &state.events
+            && events.send(event).is_ok()
         {
             self.waker.wake();
         }
     }
 
     fn serve(&self, group: &Group) -> io::Result<()> {
-        match poll(
-            &mut [PollFd::new(group.as_fd(), PollFlags::POLLIN)],
-            HEARTBEAT_INTERVAL.try_into().unwrap_or(PollTimeout::ZERO),
-        ) {
+        let timeout = HEARTBEAT_INTERVAL.try_into().unwrap_or(PollTimeout::ZERO);
+        let mut queue = [PollFd::new(group.as_fd(), PollFlags::POLLIN)];
+        match poll(&mut queue, timeout) {
             Ok(0) | Err(nix::Error::EINTR) => return Ok(()),
             Ok(_) => {}
             // poll refuses more descriptors than the limit allows.
@@ -104,12 +168,12 @@ impl Shared {
             group.read_held()?
         };
         for held in held {
-            self.meet(group, held)?;
+            self.answer_event(group, held)?;
         }
         Ok(())
     }
 
-    fn meet(&self, group: &Group, held: Held) -> io::Result<()> {
+    fn answer_event(&self, group: &Group, held: DescriptorEvent) -> io::Result<()> {
         let metadata = held.file.metadata()?;
         // In the worker's PID namespace an outsider is 0.
         if held.thread == 0 {
@@ -154,8 +218,8 @@ impl Shared {
                 state.programs.insert((index, pid), program);
             }
         }
-        match state.news.clone() {
-            Some(news) if !due.is_empty() => self.hold(held.file, stamp, due, news),
+        match state.events.clone() {
+            Some(events) if !due.is_empty() => self.hold(held.file, stamp, due, events),
             _ => self.release(held.file),
         }
     }
@@ -165,7 +229,7 @@ impl Shared {
         state.outsiders += 1;
         if state.outsiders == OUTSIDER_LIMIT {
             state.outsiders = 0;
-            self.tell(&state, GateEvent::Crowded);
+            self.send(&state, GateEvent::ManyOutsiders);
         }
     }
 
@@ -187,13 +251,13 @@ impl Shared {
         file: File,
         stamp: String,
         due: Vec<DueHash>,
-        news: Sender<GateEvent>,
+        events: Sender<GateEvent>,
     ) -> io::Result<()> {
         let (hold, released) = mpsc::channel::<()>();
         let hasher = self.clone();
         let waiter = self.clone();
         let copy = file.try_clone()?;
-        spawn(move || hasher.hash(copy, &stamp, &due, &news, Some(hold)))?;
+        spawn(move || hasher.hash(copy, &stamp, &due, &events, Some(hold)))?;
         spawn(move || {
             let _hashed_in_time = released.recv_timeout(HOLD_TIMEOUT);
             waiter
@@ -203,11 +267,11 @@ impl Shared {
     }
 
     /// Starts to hash the file that is at `path`, with no open held.
-    pub fn hash_path(&self, path: PathBuf, stamp: String, due: DueHash, news: Sender<GateEvent>) {
+    pub fn hash_path(&self, path: PathBuf, stamp: String, due: DueHash, events: Sender<GateEvent>) {
         let hasher = self.clone();
         let started = spawn(move || {
             if let Ok((file, _)) = files::open_regular(&path) {
-                hasher.hash(file, &stamp, &[due], &news, None);
+                hasher.hash(file, &stamp, &[due], &events, None);
             }
         });
         started.log_failure("cannot hash a file that was opened");
@@ -226,12 +290,12 @@ impl Shared {
         file: File,
         stamp: &str,
         due: &[DueHash],
-        news: &Sender<GateEvent>,
+        events: &Sender<GateEvent>,
         hold: Option<Sender<()>>,
     ) {
         let is_steady = || file.metadata().is_ok_and(|now| files::stamp(&now) == stamp);
         let measured = hash::measure(&file, &mut hash::Buffer::default(), |_| {
-            // The news of the worker's own write can come after its next open, which need wait no longer.
+            // The event of the worker's own write can come after its next open, which need wait no longer.
             if is_steady() && !self.is_changed_by_worker(due) {
                 Ok(())
             } else {
@@ -247,7 +311,8 @@ impl Shared {
                     digest: measure.digest,
                     _hold: hold.clone(),
                 };
-                news.send(hashed)
+                events
+                    .send(hashed)
                     .log_failure("a hash came after the return");
             }
             self.waker.wake();

@@ -16,19 +16,15 @@ use std::{
 use fanotify::low_level::{FAN_MARK_FLUSH, FAN_ONDIR, FAN_OPEN};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::{read_bytes, subscription::Header};
+use super::subscription::{BatchHeader, read_bytes};
 use crate::{
     observer::{
-        Amount, BATCH_INTERVAL,
-        kernel::{
-            keys,
-            keys::KeySet,
-            volumes::{MAX_EVENT_BYTES, READ_SIZE, notification_group},
-        },
+        config::{Amount, BATCH_INTERVAL},
+        kernel::{keys, keys::KeySet},
     },
     os::{log::LogFailure, parallel::locked},
     sys::{
-        fanotify::{Group, send_descriptor},
+        fanotify::{Group, MAX_EVENT_BYTES, READ_SIZE, send_descriptor},
         fanotify_events, threads,
     },
 };
@@ -39,13 +35,13 @@ const MAX_REMEMBERED_OPENS: usize = 1 << 20;
 
 pub struct Feed {
     group: Group,
-    state: Mutex<State>,
+    state: Mutex<FeedState>,
 }
 
-struct State {
+struct FeedState {
     buffer: Vec<u8>,
     /// The opens that every observer has been given since it last took all, and since a name last changed.
-    told: KeySet,
+    delivered: KeySet,
     subscribers: HashMap<u64, Subscriber>,
     next_subscriber: u64,
 }
@@ -55,16 +51,16 @@ struct Subscriber {
     held_bytes: usize,
     has_lost_events: bool,
     /// One byte is sent here when events begin to wait.
-    bell: UnixStream,
+    wake_socket: UnixStream,
 }
 
 impl Feed {
     pub fn start() -> io::Result<Arc<Self>> {
         let feed = Arc::new(Self {
-            group: notification_group(false)?,
-            state: Mutex::new(State {
+            group: Group::for_notification(false)?,
+            state: Mutex::new(FeedState {
                 buffer: vec![0; READ_SIZE],
-                told: KeySet::default(),
+                delivered: KeySet::default(),
                 subscribers: HashMap::new(),
                 next_subscriber: 0,
             }),
@@ -86,10 +82,10 @@ impl Feed {
 
     /// Serves one observer until it hangs up.
     pub fn serve(&self, mut stream: UnixStream) -> io::Result<()> {
-        let (bell, their_bell) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        let subscriber = locked(&self.state).subscribe(&self.group, bell);
-        let served = self.answer(subscriber, &mut stream, their_bell);
+        let (wake_socket, their_wake_socket) = UnixStream::pair()?;
+        wake_socket.set_nonblocking(true)?;
+        let subscriber = locked(&self.state).subscribe(&self.group, wake_socket);
+        let served = self.answer(subscriber, &mut stream, their_wake_socket);
         let mut state = locked(&self.state);
         state.subscribers.remove(&subscriber);
         // Nothing says which marks were whose, so they go only when the last observer does.
@@ -99,10 +95,15 @@ impl Feed {
         served
     }
 
-    fn answer(&self, subscriber: u64, stream: &mut UnixStream, bell: UnixStream) -> io::Result<()> {
+    fn answer(
+        &self,
+        subscriber: u64,
+        stream: &mut UnixStream,
+        wake_socket: UnixStream,
+    ) -> io::Result<()> {
         send_descriptor(stream, self.group.as_fd().as_raw_fd())?;
-        send_descriptor(stream, bell.as_raw_fd())?;
-        drop(bell);
+        send_descriptor(stream, wake_socket.as_raw_fd())?;
+        drop(wake_socket);
         while let Ok([asked]) = read_bytes(stream) {
             let amount = if asked == Amount::Batch as u8 {
                 Amount::Batch
@@ -130,8 +131,8 @@ fn pause(runs: u32, held_bytes: usize) -> u32 {
     runs * (runs / 8).clamp(1, 4)
 }
 
-impl State {
-    fn subscribe(&mut self, group: &Group, bell: UnixStream) -> u64 {
+impl FeedState {
+    fn subscribe(&mut self, group: &Group, wake_socket: UnixStream) -> u64 {
         // What is in the queue happened before this observer's run.
         self.read(group);
         self.forget_opens();
@@ -140,7 +141,7 @@ impl State {
             batches: VecDeque::new(),
             held_bytes: 0,
             has_lost_events: false,
-            bell,
+            wake_socket,
         };
         self.subscribers.insert(self.next_subscriber, subscriber);
         self.next_subscriber
@@ -151,7 +152,7 @@ impl State {
         group: &Group,
         subscriber: u64,
         amount: Amount,
-    ) -> io::Result<(Header, Vec<Arc<Vec<u8>>>)> {
+    ) -> io::Result<(BatchHeader, Vec<Arc<Vec<u8>>>)> {
         if amount == Amount::All {
             self.read(group);
             self.forget_opens();
@@ -170,7 +171,7 @@ impl State {
             batches.push(batch);
         }
         subscriber.held_bytes -= length;
-        let header = Header {
+        let header = BatchHeader {
             length: length as u32,
             pause: pause(runs, subscriber.held_bytes),
             has_lost_events: std::mem::take(&mut subscriber.has_lost_events),
@@ -182,12 +183,12 @@ impl State {
     fn read(&mut self, group: &Group) {
         loop {
             let Ok(length) = group.read(&mut self.buffer) else {
-                self.subscribers
-                    .values_mut()
-                    .for_each(Subscriber::lose_events);
+                for subscriber in self.subscribers.values_mut() {
+                    subscriber.has_lost_events = true;
+                }
                 return;
             };
-            let batch = Arc::new(self.news(length));
+            let batch = Arc::new(self.new_events(length));
             if !batch.is_empty() {
                 for subscriber in self.subscribers.values_mut() {
                     subscriber.hold(&batch);
@@ -199,59 +200,56 @@ impl State {
         }
     }
 
-    /// The events in the buffer, without this process's own opens, opens of folders, and opens that have been told.
-    fn news(&mut self, length: usize) -> Vec<u8> {
+    /// The events in the buffer, without this process's own opens, opens of folders, and opens that were delivered before.
+    fn new_events(&mut self, length: usize) -> Vec<u8> {
         let own_pid = std::process::id() as i32;
         let buffer = std::mem::take(&mut self.buffer);
         let mut rest = &buffer[..length];
-        let mut news = Vec::new();
+        let mut kept = Vec::new();
         while let Some((event, after)) = fanotify_events::event(rest) {
             let bytes = &rest[..rest.len() - after.len()];
             rest = after;
             if event.mask & !FAN_ONDIR != FAN_OPEN {
                 self.forget_opens();
-                news.extend_from_slice(bytes);
+                kept.extend_from_slice(bytes);
             } else if event.mask == FAN_OPEN
                 && event.pid != own_pid
-                && self.told.insert(keys::of_handle(0, bytes))
+                && self.delivered.insert(keys::of_handle(0, bytes))
             {
-                news.extend_from_slice(bytes);
+                kept.extend_from_slice(bytes);
             }
         }
-        // Each observer owns up to what cannot be decoded.
-        news.extend_from_slice(rest);
+        // Each observer records a gap for what cannot be decoded.
+        kept.extend_from_slice(rest);
         self.buffer = buffer;
-        if self.told.len() > MAX_REMEMBERED_OPENS {
+        if self.delivered.len() > MAX_REMEMBERED_OPENS {
             self.forget_opens();
         }
-        news
+        kept
     }
 
     /// A new set, as to clear one takes as long as it once was large.
     fn forget_opens(&mut self) {
-        self.told = KeySet::default();
+        self.delivered = KeySet::default();
     }
 }
 
 impl Subscriber {
     fn hold(&mut self, batch: &Arc<Vec<u8>>) {
         if self.held_bytes + batch.len() > MAX_HELD_BYTES {
-            return self.lose_events();
+            self.has_lost_events = true;
+            return;
         }
         if self.batches.is_empty() {
-            self.ring();
+            self.wake();
         }
         self.held_bytes += batch.len();
         self.batches.push_back(batch.clone());
     }
 
-    fn lose_events(&mut self) {
-        self.has_lost_events = true;
-    }
-
-    fn ring(&mut self) {
+    fn wake(&mut self) {
         // A full socket will wake it anyway, and one that is closed has nobody to wake.
-        let _is_full_or_closed = self.bell.write(&[0]).is_err();
+        let _is_full_or_closed = self.wake_socket.write(&[0]).is_err();
     }
 }
 

@@ -10,7 +10,7 @@ mod subscription;
 use std::{
     collections::{HashMap, hash_map::Entry},
     io,
-    io::{Read, Write},
+    io::Write,
     os::{
         fd::{AsFd, AsRawFd},
         unix::net::{UnixListener, UnixStream},
@@ -24,11 +24,12 @@ use anyhow::{Context, Result};
 use feed::Feed;
 use nix::sys::signal::SigSet;
 use serde_json::Value;
+use subscription::read_bytes;
 pub use subscription::{Loss, Subscription};
 
 use crate::{
     control::{HEARTBEAT_INTERVAL, Request, Wire, shared_watcher::Purpose},
-    observer::{answer_on_thread, reading::Reader, server},
+    observer::{reading::FileOpener, server},
     os,
     os::{files, log::LogFailure, parallel::locked, procfs},
     sys::{process, threads},
@@ -37,14 +38,14 @@ use crate::{
 struct Watcher {
     socket: PathBuf,
     socket_inode: (u64, u64),
-    reader: Reader,
+    opener: FileOpener,
     /// How many wrappers are connected.
     members: Mutex<usize>,
     /// By the number that observers give a filesystem.
     feeds: Mutex<HashMap<u64, Arc<Feed>>>,
 }
 
-/// The life of the process. Its standard input listens at `socket`, and its standard output leads to the first wrapper.
+/// Runs as the shared watcher. Its standard input listens at `socket`, and its standard output leads to the first wrapper.
 pub fn serve(socket: PathBuf, run_errand: fn(Value) -> Result<Value>) -> Result<()> {
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     let first_member = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -60,7 +61,7 @@ pub fn serve(socket: PathBuf, run_errand: fn(Value) -> Result<Value>) -> Result<
     let watcher = Arc::new(Watcher {
         socket,
         socket_inode,
-        reader: Reader {
+        opener: FileOpener {
             run_errand,
             shared_watcher: None,
         },
@@ -113,8 +114,8 @@ impl Watcher {
             _ => Arc::default(),
         };
         let (reply, answer) = mpsc::channel();
-        let reader = self.reader.clone();
-        answer_on_thread(reply, move || reader.answer(request));
+        let opener = self.opener.clone();
+        server::answer_on_thread(reply, move || opener.answer(request));
         let relayed = server::relay(&mut peer, &answer);
         is_cancelled.store(relayed.is_err(), SeqCst);
         relayed
@@ -149,10 +150,4 @@ impl Watcher {
         drop(member);
         std::process::exit(0);
     }
-}
-
-fn read_bytes<const N: usize>(stream: &mut impl Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    stream.read_exact(&mut bytes)?;
-    Ok(bytes)
 }

@@ -10,22 +10,21 @@ use std::{
     path::Path,
 };
 
-use super::read_bytes;
 use crate::{
     control::{shared_watcher, shared_watcher::Purpose},
-    observer::Amount,
+    observer::config::Amount,
     sys::fanotify::{Group, receive_descriptor},
 };
 
 /// What comes before the events in each answer.
-pub(super) struct Header {
+pub(super) struct BatchHeader {
     pub length: u32,
     /// How many batch intervals to wait before asking again.
     pub pause: u32,
     pub has_lost_events: bool,
 }
 
-impl Header {
+impl BatchHeader {
     pub fn to_bytes(&self) -> Vec<u8> {
         let fields = [self.length, self.pause, self.has_lost_events.into()];
         fields.map(u32::to_ne_bytes).concat()
@@ -52,7 +51,7 @@ pub enum Loss {
 
 pub struct Subscription {
     stream: UnixStream,
-    bell: UnixStream,
+    wake_socket: UnixStream,
     pub pause: u32,
     pub loss: Option<Loss>,
 }
@@ -63,17 +62,15 @@ impl Subscription {
         let mut stream = shared_watcher::connect(socket, Purpose::Events)?;
         stream.write_all(&filesystem.to_ne_bytes())?;
         let group = Group::of_another_process(receive_descriptor(&stream)?);
-        let bell = UnixStream::from(receive_descriptor(&stream)?);
-        bell.set_nonblocking(true)?;
-        Ok((
-            Self {
-                stream,
-                bell,
-                pause: 1,
-                loss: None,
-            },
-            group,
-        ))
+        let wake_socket = UnixStream::from(receive_descriptor(&stream)?);
+        wake_socket.set_nonblocking(true)?;
+        let subscription = Self {
+            stream,
+            wake_socket,
+            pause: 1,
+            loss: None,
+        };
+        Ok((subscription, group))
     }
 
     pub fn is_alive(&self) -> bool {
@@ -81,8 +78,8 @@ impl Subscription {
     }
 
     /// It becomes readable when events begin to wait.
-    pub fn bell(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
+    pub fn wake_socket(&self) -> BorrowedFd<'_> {
+        self.wake_socket.as_fd()
     }
 
     /// Adds whole events to `events`. A failure is kept in `loss`.
@@ -99,9 +96,9 @@ impl Subscription {
     }
 
     fn try_fetch(&mut self, amount: Amount, events: &mut Vec<u8>) -> io::Result<()> {
-        let _had_rung = self.bell.read(&mut [0; 64]).is_ok();
+        let _was_woken = self.wake_socket.read(&mut [0; 64]).is_ok();
         self.stream.write_all(&[amount as u8])?;
-        let header = Header::read(&mut self.stream)?;
+        let header = BatchHeader::read(&mut self.stream)?;
         self.pause = header.pause;
         if header.has_lost_events {
             self.loss = Some(Loss::Events);
@@ -110,4 +107,10 @@ impl Subscription {
         events.resize(start + header.length as usize, 0);
         self.stream.read_exact(&mut events[start..])
     }
+}
+
+pub fn read_bytes<const N: usize>(stream: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
 }
