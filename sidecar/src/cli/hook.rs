@@ -76,14 +76,14 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
             }
             let is_from_environment = args.task.is_some();
             let keys = payload.as_ref().unwrap_or(&Value::Null);
-            if is_from_environment && scripts::is_heard_by_lasting_hook(&adapter, keys) {
+            if is_from_environment && scripts::is_heard_by_installed_hook(&adapter, keys) {
                 tracing::debug!("this hook is passed over, as the host's settings have one too");
                 return Ok(());
             }
             // The environment brings no tools with which to report.
             let asks = !is_from_environment;
             let recorder =
-                Recorder::for_lasting_hook(&adapter, dialect, &payload, bytes, &store, asks)?;
+                Recorder::for_installed_hook(&adapter, dialect, &payload, bytes, &store, asks)?;
             recorder
                 .note_host_process(&adapter)
                 .log_failure("cannot note the host's process");

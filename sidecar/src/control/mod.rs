@@ -54,7 +54,7 @@ pub enum Request {
     /// Without root, only the observer's own opens can be told from the worker's.
     Seal(SealRequest),
     /// Other work that opens files, for the same reason. The wrapper has told the observer how to do it.
-    Errand(serde_json::Value),
+    Delegate(serde_json::Value),
     /// To the shared watcher: the digest that this file has now.
     Digest(StoredPath),
     /// From the wrapper: what can be watched?
@@ -75,7 +75,7 @@ pub enum Reply {
     /// How many events the stream holds.
     Checkpoint(usize),
     Sealed(Supply),
-    ErrandDone(serde_json::Value),
+    DelegateDone(serde_json::Value),
     Digest(Option<sidelight_profile::Digest>),
     Prepared(Prepared),
     /// How many of the worker's processes live on and what they wrote, where the observer can tell.
@@ -187,7 +187,7 @@ impl Client {
             request,
             Request::Prepare
                 | Request::Seal(_)
-                | Request::Errand(_)
+                | Request::Delegate(_)
                 | Request::HashVerify(_)
                 | Request::Digest(_)
         );

@@ -85,15 +85,15 @@ impl OuterRuns {
         hello.is_of_this_version().then_some(client)
     }
 
-    /// Has an observer that cannot tell this process's opens from its worker's run an errand.
+    /// Has an observer that cannot tell this process's opens from its worker's do some work.
     ///
     /// Gives `None` if none does. Then the caller runs it, and is excused by the others.
-    pub fn delegate(&mut self, errand: &impl serde::Serialize) -> Option<serde_json::Value> {
+    pub fn delegate(&mut self, work: &impl serde::Serialize) -> Option<serde_json::Value> {
         self.exempt_own_opens();
         let mut observers = self.observers.iter_mut();
         let (blind, _) = observers.find(|(_, hello)| hello.must_open_for_others())?;
-        match blind.ask(&Request::Errand(serde_json::to_value(errand).ok()?)) {
-            Ok(Reply::ErrandDone(result)) => Some(result),
+        match blind.ask(&Request::Delegate(serde_json::to_value(work).ok()?)) {
+            Ok(Reply::DelegateDone(result)) => Some(result),
             _ => None,
         }
     }

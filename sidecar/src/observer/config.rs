@@ -30,7 +30,7 @@ pub struct ObserverConfig<'a> {
     pub wrapper: UnixStream,
     /// Absent where the store's filesystem has no sockets.
     pub listener: Option<UnixListener>,
-    pub run_errand: fn(serde_json::Value) -> Result<serde_json::Value>,
+    pub run_delegated: fn(serde_json::Value) -> Result<serde_json::Value>,
 }
 
 /// Where to look, and what the worker starts with.

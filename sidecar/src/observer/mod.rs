@@ -136,7 +136,7 @@ impl Observer<'_> {
     fn opener(&self) -> FileOpener {
         let is_sharing = self.kernel.as_ref().is_some_and(Kernel::has_shared_watcher);
         FileOpener {
-            run_errand: self.config.run_errand,
+            run_delegated: self.config.run_delegated,
             shared_watcher: if is_sharing {
                 self.config.scope.shared_watcher.clone()
             } else {
@@ -168,7 +168,7 @@ impl Observer<'_> {
                 Ok(()) => return,
                 Err(error) => Err(error),
             },
-            (_, request @ (Request::Seal(_) | Request::Errand(_))) if may_open_for_others => {
+            (_, request @ (Request::Seal(_) | Request::Delegate(_))) if may_open_for_others => {
                 let opener = self.opener();
                 return answer_on_thread(reply, move || opener.answer(request));
             }

@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Clone)]
 pub struct FileOpener {
-    pub run_errand: fn(Value) -> Result<Value>,
+    pub run_delegated: fn(Value) -> Result<Value>,
     /// The socket of the shared watcher, if that is the process.
     pub shared_watcher: Option<PathBuf>,
 }
@@ -26,7 +26,7 @@ impl FileOpener {
         }
         match request {
             Request::Seal(request) => Ok(Reply::Sealed(request.seal()?.with_inodes(&request))),
-            Request::Errand(errand) => (self.run_errand)(errand).map(Reply::ErrandDone),
+            Request::Delegate(work) => (self.run_delegated)(work).map(Reply::DelegateDone),
             Request::Digest(path) => Ok(Reply::Digest(hash::digest(&path))),
             _ => bail!("that request reads no file"),
         }

@@ -16,7 +16,7 @@ use crate::{
 
 impl<'a> Recorder<'a> {
     /// The recorder of the session that a payload names. The same session always has the same task.
-    pub fn for_lasting_hook(
+    pub fn for_installed_hook(
         adapter: &Adapter,
         dialect: Dialect,
         payload: &Result<Value, Gap>,

@@ -82,7 +82,7 @@ impl ObserverHandle {
                 .listen()
                 .inspect_err(|error| tracing::warn!(%error, "the observer has no socket"))
                 .ok(),
-            run_errand: delegated::serve,
+            run_delegated: delegated::serve,
         };
         let process = ObserverProcess::start(&config, watching != Watching::Off, identity)
             .context("cannot start the observer")?;

@@ -32,7 +32,7 @@ pub struct ForScripts {
 }
 
 /// Whether the user's or the project's settings have a hook that hears this payload too.
-pub fn is_heard_by_lasting_hook(adapter: &Adapter, payload: &Value) -> bool {
+pub fn is_heard_by_installed_hook(adapter: &Adapter, payload: &Value) -> bool {
     let working_folder = PathBuf::from(payload["cwd"].as_str().unwrap_or("."));
     let project = variable(PROJECT_VARIABLE).unwrap_or(working_folder);
     let files = PROJECT_FILES.map(|file| project.join(file));

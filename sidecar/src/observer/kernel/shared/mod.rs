@@ -46,7 +46,7 @@ struct Watcher {
 }
 
 /// Runs as the shared watcher. Its standard input listens at `socket`, and its standard output leads to the first wrapper.
-pub fn serve(socket: PathBuf, run_errand: fn(Value) -> Result<Value>) -> Result<()> {
+pub fn serve(socket: PathBuf, run_delegated: fn(Value) -> Result<Value>) -> Result<()> {
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     let first_member = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     let socket_inode = files::inode(&socket.metadata()?);
@@ -62,7 +62,7 @@ pub fn serve(socket: PathBuf, run_errand: fn(Value) -> Result<Value>) -> Result<
         socket,
         socket_inode,
         opener: FileOpener {
-            run_errand,
+            run_delegated,
             shared_watcher: None,
         },
         members: Mutex::new(1),
