@@ -254,11 +254,28 @@ fn a_report_is_found_whatever_stands_around_it() {
         "{\"a\": 1} is the setting. See [the docs](x) and `J`.",
         "An object starts with {\" and goes on.\n\nHere: J",
         "J\n\nOnce more:\nJ",
+        "```json\n{\"files\": [], \"references\": []}\n```\nMy report:\n```json\nJ\n```\n{\"files\": []}",
+        "The form:\n```\n{\"files\": [{\"path\": \"PATH\", \"scope\": \"full\"}]}\n```\nMine:\n```\nJ\n```",
     ] {
         for json in [&object, list] {
             let text = around.replace('J', json);
             assert_eq!(Report::read(text.as_bytes()).as_ref(), Ok(&clean), "{text}");
         }
+    }
+}
+
+#[test]
+fn a_report_is_found_in_a_wrapper_a_quotation_and_after_broken_json() {
+    let object = r#"{"files": [{"path": "a", "scope": "full"}]}"#;
+    let clean = Report::read(object.as_bytes()).unwrap();
+    for around in [
+        "{\"report\": J}",
+        "It starts with \"{\". J",
+        "It had {\"a\": 1\nJ",
+        "> {\n> \"files\": [{\"path\": \"a\",\n> \"scope\": \"full\"}]}",
+    ] {
+        let text = around.replace('J', object);
+        assert_eq!(Report::read(text.as_bytes()).as_ref(), Ok(&clean), "{text}");
     }
 }
 
@@ -271,7 +288,10 @@ fn no_part_of_a_broken_or_double_report_is_taken_for_the_whole() {
             "cut off",
         ),
         (
-            format!("{{\"files\": {entries}}}\n{{\"files\": []}}"),
+            format!(
+                "{{\"files\": {entries}}}\n{}",
+                entries.replace("full", "not_read")
+            ),
             "several reports",
         ),
         (

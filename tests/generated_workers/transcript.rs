@@ -29,23 +29,53 @@ impl Form {
     ];
 }
 
+/// How a session ends.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Answer,
+    /// After one more call, which prints every file, the host says that the request failed.
+    Refusal,
+    /// The transcript simply ends after that call.
+    Kill,
+    /// The model sums up, and then answers.
+    Compaction,
+}
+
 struct Call {
     command: String,
     output: String,
 }
 
 pub fn save(form: Form, files: &[File], rng: &mut Rng, lab: &Lab, path: &str) {
-    let calls = calls(files, rng);
+    let mut calls = calls(files, rng);
     let folder = lab.beside("work").display().to_string();
     // Each form has a place for text that the model never received. It holds every file whole.
     let unsent = String::from_iter(files.iter().map(File::content));
+    let endings = [
+        Ending::Answer,
+        Ending::Answer,
+        Ending::Answer,
+        Ending::Refusal,
+        Ending::Kill,
+        Ending::Compaction,
+    ];
+    let ending = rng.choice(endings).unwrap();
+    // A list of messages is a request, and all of it was sent.
+    if matches!(ending, Ending::Refusal | Ending::Kill) && !matches!(form, Form::Messages) {
+        calls.push(Call {
+            command: "cat *".into(),
+            output: unsent.clone(),
+        });
+    }
     match form {
-        Form::ClaudeCode => claude_code(&calls, &folder, &unsent).save(lab, path),
-        Form::Codex => lab.write(path, codex(&calls, &folder, &unsent)),
-        Form::Gemini => lab.write(path, gemini(&calls, &unsent).to_string()),
-        Form::Opencode => lab.write(path, opencode(&calls, &folder, &unsent).to_string()),
+        Form::ClaudeCode => {
+            claude_code(&calls, &folder, &unsent, ending).save_unanswered(lab, path)
+        }
+        Form::Codex => lab.write(path, codex(&calls, &folder, &unsent, ending)),
+        Form::Gemini => lab.write(path, gemini(&calls, &unsent, ending).to_string()),
+        Form::Opencode => lab.write(path, opencode(&calls, &folder, &unsent, ending).to_string()),
         Form::Messages => lab.write(path, messages(&calls, &unsent).to_string()),
-        Form::Atif => lab.write(path, atif(&calls, &unsent).to_string()),
+        Form::Atif => lab.write(path, atif(&calls, &unsent, ending).to_string()),
     }
 }
 
@@ -102,16 +132,24 @@ fn read(file: &File, numbers: &[usize], rng: &mut Rng) -> Call {
     Call { command, output }
 }
 
-fn claude_code(calls: &[Call], folder: &str, unsent: &str) -> Claude {
+fn claude_code(calls: &[Call], folder: &str, unsent: &str, ending: Ending) -> Claude {
     let thinking = json!([{"type": "thinking", "thinking": unsent}]);
     let mut session = Claude::in_folder(folder, "s", PROMPT).says("assistant", thinking);
     for call in calls {
         session = session.calls("Bash", json!({"command": call.command}), &*call.output);
     }
-    session
+    match ending {
+        Ending::Answer => session.answers("Done."),
+        Ending::Kill => session,
+        Ending::Refusal => session.record(json!({"type": "assistant", "isApiErrorMessage": true,
+            "message": {"role": "assistant", "model": "<synthetic>", "content": "API Error: 400"}})),
+        Ending::Compaction => session
+            .record(json!({"type": "user", "isCompactSummary": true, "message": {"role": "user", "content": "A summary."}}))
+            .answers("Done."),
+    }
 }
 
-fn codex(calls: &[Call], folder: &str, unsent: &str) -> String {
+fn codex(calls: &[Call], folder: &str, unsent: &str, ending: Ending) -> String {
     let item = |payload: Value| json!({"type": "response_item", "payload": payload});
     let mut records = vec![json!({"type": "session_meta", "payload": {"id": "s", "cwd": folder}})];
     for (id, call) in calls.iter().enumerate() {
@@ -127,10 +165,20 @@ fn codex(calls: &[Call], folder: &str, unsent: &str) -> String {
             item(json!({"type": "function_call_output", "call_id": id, "output": output})),
         ]);
     }
+    let answer = item(json!({"type": "message", "role": "assistant", "content": "Done."}));
+    match ending {
+        Ending::Answer => records.push(answer),
+        Ending::Kill => {}
+        Ending::Refusal => records.push(json!({"type": "event_msg", "payload": {"type": "error"}})),
+        Ending::Compaction => records.extend([
+            json!({"type": "compacted", "payload": {"message": "A summary."}}),
+            answer,
+        ]),
+    }
     records.iter().map(|record| format!("{record}\n")).collect()
 }
 
-fn gemini(calls: &[Call], unsent: &str) -> Value {
+fn gemini(calls: &[Call], unsent: &str, ending: Ending) -> Value {
     let mut messages = vec![json!({"id": "prompt", "type": "user", "content": PROMPT})];
     for (id, call) in calls.iter().enumerate() {
         let id = id.to_string();
@@ -139,20 +187,36 @@ fn gemini(calls: &[Call], unsent: &str) -> Value {
             "result": result, "resultDisplay": unsent});
         messages.push(json!({"id": id, "type": "gemini", "content": "", "toolCalls": [call]}));
     }
+    match ending {
+        Ending::Answer | Ending::Compaction => {
+            messages.push(json!({"id": "end", "type": "gemini", "content": "Done."}))
+        }
+        Ending::Kill => {}
+        Ending::Refusal => messages.push(json!({"id": "end", "type": "error", "content": "400"})),
+    }
     json!({"sessionId": "s", "projectHash": "0", "messages": messages})
 }
 
-fn opencode(calls: &[Call], folder: &str, unsent: &str) -> Value {
-    let mut parts = Vec::new();
+fn opencode(calls: &[Call], folder: &str, unsent: &str, ending: Ending) -> Value {
+    let mut messages = Vec::new();
+    let info = json!({"role": "assistant", "sessionID": "s", "path": {"cwd": folder}});
     for (id, call) in calls.iter().enumerate() {
         let state = json!({"status": "completed", "input": {"command": call.command},
             "output": call.output, "metadata": {"output": unsent}});
-        parts.push(
-            json!({"type": "tool", "tool": "bash", "callID": id.to_string(), "state": state}),
-        );
+        let part =
+            json!({"type": "tool", "tool": "bash", "callID": id.to_string(), "state": state});
+        messages.push(json!({"info": info, "parts": [part]}));
     }
-    let info = json!({"role": "assistant", "sessionID": "s", "path": {"cwd": folder}});
-    json!({"info": {"id": "s"}, "messages": [{"info": info, "parts": parts}]})
+    match ending {
+        Ending::Answer | Ending::Compaction => {
+            messages.push(json!({"info": info, "parts": [{"type": "text", "text": "Done."}]}))
+        }
+        Ending::Kill => {}
+        Ending::Refusal => messages.push(
+            json!({"info": {"role": "assistant", "error": {"name": "APIError"}}, "parts": []}),
+        ),
+    }
+    json!({"info": {"id": "s"}, "messages": messages})
 }
 
 fn messages(calls: &[Call], unsent: &str) -> Value {
@@ -169,7 +233,7 @@ fn messages(calls: &[Call], unsent: &str) -> Value {
     json!(messages)
 }
 
-fn atif(calls: &[Call], unsent: &str) -> Value {
+fn atif(calls: &[Call], unsent: &str, ending: Ending) -> Value {
     let mut steps = vec![json!({"step_id": 1, "source": "user", "message": PROMPT})];
     for call in calls {
         let number = steps.len() + 1;
@@ -180,6 +244,9 @@ fn atif(calls: &[Call], unsent: &str) -> Value {
             json!({"step_id": number, "source": "agent", "message": "", "reasoning_content": unsent,
                 "tool_calls": [tool_call], "observation": {"results": results}}),
         );
+    }
+    if matches!(ending, Ending::Answer | Ending::Compaction) {
+        steps.push(json!({"step_id": steps.len() + 1, "source": "agent", "message": "Done."}));
     }
     json!({"schema_version": "ATIF-v1.6", "session_id": "s", "agent": {"name": "a"}, "steps": steps})
 }

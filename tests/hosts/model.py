@@ -4,11 +4,16 @@
 SCRIPT maps each role to its turns. An agent's role is the last ROLE=NAME in what it was told. A turn is a text, or a
 list of [tool, arguments] calls; in the arguments, `<id>` stands for the last subagent or job id that the agent has seen. Every
 request goes to LOG, which is therefore the truth about what reached the model.
+
+From the turn REFUSE on, a role's requests get an error, and at the turn KILL the command is killed. The log marks both
+as not answered. A turn {"tokens": N, "then": TURN} says that the context has that size, which makes a host compact it.
 """
 
 import itertools
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -42,10 +47,16 @@ def next_turn(body):
     has_tools = body.get("tools") or "additional_tools" in json.dumps(body)
     role = roles[-1] if roles and has_tools else None
     with changed:
-        with open(sys.argv[2], "a") as log:
-            print(json.dumps({"role": role, "body": body}), file=log)
         turns = SCRIPT.get(role, [])
         turn = turns[taken[role]] if role and taken[role] < len(turns) else "done"
+        is_answered = turn not in ("REFUSE", "KILL")
+        with open(sys.argv[2], "a") as log:
+            print(json.dumps({"role": role, "answered": is_answered, "body": body}), file=log)
+        if not is_answered:
+            return turn, 1
+        tokens = 1
+        if isinstance(turn, dict) and "tokens" in turn:
+            tokens, turn = turn["tokens"], turn["then"]
         if isinstance(turn, dict) and "told" in turn:
             # A request that comes first, such as one for a summary, does not use this turn up.
             role, turn = (role, turn["then"]) if turn["told"] in " ".join(told(body)) else (None, "ROLE=main summary")
@@ -58,11 +69,11 @@ def next_turn(body):
                 changed.wait(0.02)
             turn = turn["then"]
     ids = re.findall(r"(?:job_id\W+(?=job-)|agentId: |task id=\\\"|task_id: )([\w-]+)", json.dumps(body))
-    return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else ""))
+    return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else "")), tokens
 
 
-def anthropic(turn):
-    usage = {"input_tokens": 1, "output_tokens": 1}
+def anthropic(turn, tokens):
+    usage = {"input_tokens": tokens, "output_tokens": 1}
     message = {"id": f"msg_{next(numbers)}", "type": "message", "role": "assistant", "model": "m", "content": []}
     yield {"type": "message_start", "message": {**message, "usage": usage}}
     for index, call in enumerate([turn] if isinstance(turn, str) else turn):
@@ -86,7 +97,7 @@ def anthropic_whole(turn):
     return {"role": "assistant", "content": calls}
 
 
-def openai(turn):
+def openai(turn, tokens):
     response = {"id": f"resp_{next(numbers)}"}
     yield {"type": "response.created", "response": response}
     for call in [turn] if isinstance(turn, str) else turn:
@@ -99,12 +110,14 @@ def openai(turn):
             item = {"type": "function_call", "name": name, "namespace": namespace or None}
             item["arguments"] = json.dumps(call[1])
         yield {"type": "response.output_item.done", "item": {**item, "call_id": f"call_{next(numbers)}"}}
-    yield {"type": "response.completed", "response": response}
+    usage = {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens + 1}
+    yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
-def google(turn):
+def google(turn, tokens):
     parts = [{"text": turn}] if isinstance(turn, str) else [{"functionCall": {"name": n, "args": a}} for n, a in turn]
-    yield {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    yield {"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens}}
 
 
 class Model(BaseHTTPRequestHandler):
@@ -115,13 +128,19 @@ class Model(BaseHTTPRequestHandler):
         if not speak:
             self.send_error(404)
             return
-        turn = next_turn(body)
+        turn, tokens = next_turn(body)
+        if turn == "KILL":
+            os.killpg(command.pid, signal.SIGKILL)
+            return
+        if turn == "REFUSE":
+            self.send_error(400)
+            return
         if speak is anthropic and not body.get("stream"):
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps(anthropic_whole(turn)).encode())
             return
-        events = list(speak(turn))
+        events = list(speak(turn, tokens))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -134,4 +153,7 @@ class Model(BaseHTTPRequestHandler):
 
 
 threading.Thread(target=ThreadingHTTPServer(("127.0.0.1", PORT), Model).serve_forever, daemon=True).start()
-sys.exit(subprocess.run(sys.argv[3:], stdin=subprocess.DEVNULL, check=False).returncode)
+is_killed = any("KILL" in turns for turns in SCRIPT.values())
+command = subprocess.Popen(sys.argv[3:], stdin=subprocess.DEVNULL, start_new_session=is_killed)
+status = command.wait()
+sys.exit(0 if is_killed else status)

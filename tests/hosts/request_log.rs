@@ -20,6 +20,24 @@ fn numbers(ranges: &Value) -> BTreeSet<u64> {
     ranges.as_array().unwrap().iter().flat_map(range).collect()
 }
 
+impl Came {
+    /// Asserts that no line is `shown` which did not come, and none `not_shown` which did. Gives how many are shown.
+    #[track_caller]
+    pub fn assert_not_contradicted(&self, name: &str, evidence: &Value) -> usize {
+        let came = |number: &u64| self.whole.contains(&(name.to_owned(), *number));
+        let shown = numbers(&evidence["shown"]);
+        assert!(
+            shown.iter().all(came),
+            "{name} has a line as shown that never came: {evidence}"
+        );
+        assert!(
+            !numbers(&evidence["not_shown"]).iter().any(came),
+            "{name} has a line as not shown that came: {evidence}"
+        );
+        shown.len()
+    }
+}
+
 impl Stage {
     /// Makes and commits files of so many lines. Each line starts and ends with its file and number.
     pub fn mark_files(&self, files: &[(&str, u32)]) {
@@ -39,8 +57,21 @@ impl Stage {
     }
 
     pub fn lines_in_requests(&self, role: &str) -> Came {
+        self.lines_in(&self.requests(role).concat())
+    }
+
+    /// The lines in the requests that the model answered, whichever agent made them.
+    pub fn lines_in_answered_requests(&self) -> Came {
+        let log = fs::read_to_string(self.lab.beside("log")).unwrap();
+        self.lines_in(&String::from_iter(
+            log.lines()
+                .filter(|line| line.contains(r#""answered": true"#)),
+        ))
+    }
+
+    fn lines_in(&self, requests: &str) -> Came {
         // The line at the end of a hunk's header comes with no place in its file, so it counts as a part.
-        let requests = self.requests(role).concat().replace("@@ from", "@@");
+        let requests = requests.replace("@@ from", "@@");
         let marks = |before: &str, after: char| {
             let rests = requests.split(before).skip(1);
             BTreeSet::from_iter(

@@ -6,6 +6,7 @@ mod discovery;
 mod forms;
 mod import;
 mod reports;
+mod sums;
 mod tasks;
 
 use serde_json::{Value, json};
@@ -96,7 +97,23 @@ impl Claude {
         self.calls("mcp__sidelight__report_reading", report, "Recorded.")
     }
 
+    pub fn answers(self, text: &str) -> Self {
+        self.says("assistant", json!([{"type": "text", "text": text}]))
+    }
+
+    /// Saves it, with a last answer if it has none.
     pub fn save(&self, lab: &Lab, path: &str) {
+        let last = self
+            .records
+            .iter()
+            .rfind(|record| record["message"].is_object());
+        if last.is_some_and(|record| record["type"] == "user") {
+            return self.clone().answers("Done.").save_unanswered(lab, path);
+        }
+        self.save_unanswered(lab, path);
+    }
+
+    pub fn save_unanswered(&self, lab: &Lab, path: &str) {
         lab.write(path, jsonl(&self.records));
     }
 }

@@ -255,7 +255,7 @@ pub struct Return {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opened: Vec<OpenedFile>,
-    /// True when `opened` lacks some files, as there were too many to hash.
+    /// True when `opened` lacks some files, as there were too many to hash, or another process changed them during the run.
     #[new(default)]
     #[serde(default, skip_serializing_if = "is_false")]
     pub opened_limited: bool,

@@ -9,6 +9,7 @@ use crate::{Invalid, limits, text, text::JsonSyntax};
 const MAX_CANDIDATES: usize = 1000;
 
 /// A piece of the text that starts as JSON does.
+#[derive(Clone)]
 struct Candidate {
     place: Range<usize>,
     is_fenced: bool,
@@ -34,15 +35,26 @@ pub(super) fn place_in(text: &str, dialect: JsonSyntax) -> Result<Range<usize>, 
         return Ok(first.map_or(start..text.len(), |first| first.place));
     }
     let all = candidates(text, 0);
+    let parse = |candidate: &Candidate| {
+        Report::of_json(&text[candidate.place.clone()], false, dialect).ok()
+    };
     let mut reports = Vec::new();
-    if all.len() > 1 {
-        for candidate in &all {
-            if let Ok(report) = Report::of_json(&text[candidate.place.clone()], false, dialect) {
-                reports.push((candidate, report));
-            }
+    for candidate in &all {
+        let inner = inner_object(text, candidate);
+        if all.len() == 1 && inner.is_none() {
+            break;
+        }
+        if let Some(report) = parse(candidate) {
+            reports.push((candidate.clone(), report));
+        } else if let Some(inner) = inner {
+            reports.extend(parse(&inner).map(|report| (inner, report)));
         }
     }
-    if let Some((fenced, _)) = reports.iter().find(|(candidate, _)| candidate.is_fenced) {
+    // Other JSON may have an empty `files`, as a tsconfig.json does.
+    if reports.iter().any(|(_, report)| !report.files.is_empty()) {
+        reports.retain(|(_, report)| !report.files.is_empty());
+    }
+    if let Some((fenced, _)) = reports.iter().rfind(|(candidate, _)| candidate.is_fenced) {
         return Ok(fenced.place.clone());
     }
     let looks_like_one = |candidate: &&Candidate| {
@@ -84,13 +96,27 @@ fn candidates(text: &str, mut from: usize) -> Vec<Candidate> {
     found
 }
 
+/// The object that has the first `files` of a piece, if that is not the piece itself. It may be wrapped, or follow broken JSON.
+fn inner_object(text: &str, outer: &Candidate) -> Option<Candidate> {
+    let piece = &text[outer.place.clone()];
+    let at = piece[..piece.find("\"files\"")?].rfind('{')?;
+    if at == 0 {
+        return None;
+    }
+    let start = outer.place.start + at;
+    Some(Candidate {
+        place: start..start + length_of_json(&text[start..]),
+        is_fenced: outer.is_fenced,
+    })
+}
+
 fn is_fence(line: &str) -> bool {
     line.contains("```") || line.contains("~~~")
 }
 
 /// An object whose first key or comment follows, or a list of objects. A bracket in prose or in code is neither.
 fn starts_json(text: &str) -> bool {
-    let inside = text[1..].trim_start();
+    let inside = text[1..].trim_start_matches(|c: char| c.is_whitespace() || c == '>');
     if text.starts_with('[') {
         return inside.starts_with('{');
     }

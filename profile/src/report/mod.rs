@@ -124,6 +124,8 @@ impl Report {
 
     /// `is_draft` says that the text around it has named it as OpenProse's draft.
     fn of_json(json: &str, is_draft: bool, dialect: JsonSyntax) -> Result<Self, Invalid> {
+        // Markdown puts this mark before each line of a quotation. No line of JSON starts with it.
+        let json = json.replace("\n>", "\n ");
         let (value, text) = crate::text::json(json.as_bytes(), usize::MAX, dialect)?;
         repeats::check(&text)?;
         let translated = draft::translate(&value, is_draft);

@@ -202,7 +202,7 @@ impl Transaction<'_> {
         detail: &str,
     ) -> Result<()> {
         let sql = "UPDATE items SET status = ?, detail = ? WHERE job = ? AND id = ? AND status != 'verified'";
-        self.change(sql, (status.word(), detail, job, item))?;
+        self.change(sql, (status.word(), mask::text(detail), job, item))?;
         self.log(
             job,
             "status",

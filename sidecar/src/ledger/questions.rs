@@ -73,7 +73,7 @@ impl Question {
             .or_else(|| self.choices.iter().find(loosely))
         {
             Some(choice) => Ok(choice.clone()),
-            None if self.choices.is_empty() => Ok(typed.to_owned()),
+            None if self.choices.is_empty() => Ok(mask::text(typed).into_owned()),
             None => bail!("{typed:?} is not one of {:?}", self.choices),
         }
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
+use jiff::Timestamp;
 use sidelight_profile::{
     StoredPath,
     event::{Event, KERNEL, Line, Open, TOOLS},
@@ -36,7 +37,7 @@ pub fn record(folder: &TaskFolder, handoffs: &[Handoff], returned: &mut Return) 
     for output in &returned.outputs {
         paths.remove(&output.path);
     }
-    let started = handoffs.first().map(|handoff| handoff.envelope.recorded_at);
+    let started = kernel.first().map(|line| line.at);
     let are_writes_known = kernel
         .iter()
         .any(|line| matches!(&line.event, Event::FileOpen(open) if open.pid.is_some()));
@@ -46,9 +47,10 @@ pub fn record(folder: &TaskFolder, handoffs: &[Handoff], returned: &mut Return) 
         let Ok(file) = path.symlink_metadata() else {
             continue;
         };
-        // Without root, only its time tells a file that the worker wrote.
-        if !are_writes_known && jiff::Timestamp::try_from(files::changed_at(&file)).ok() >= started
-        {
+        // The version that it opened is gone, so `trace` goes by the file's time.
+        // Without root, only that time tells a file that the worker wrote.
+        if changed_after(path, started) {
+            returned.opened_limited |= are_writes_known;
             continue;
         }
         if chosen.len() == MAX_FILES || bytes + file.len() > MAX_BYTES {
@@ -63,6 +65,15 @@ pub fn record(folder: &TaskFolder, handoffs: &[Handoff], returned: &mut Return) 
     });
     returned.opened = hashed.into_iter().flatten().collect();
     Ok(())
+}
+
+/// A file that is gone has changed too.
+pub fn changed_after(path: &Path, time: Option<Timestamp>) -> bool {
+    let changed = path
+        .metadata()
+        .ok()
+        .and_then(|file| Timestamp::try_from(files::changed_at(&file)).ok());
+    changed.is_none() || changed > time
 }
 
 /// The files that were opened by another program than git, and that the worker did not make or write.

@@ -183,7 +183,7 @@ impl<'a> ClaimChecker<'a> {
             .map(|[_, last]| last)
             .max();
         match (last_claimed, supplied.chain(returned).chain(searched).max()) {
-            (Some(claimed), Some(last)) => claim.scope == Scope::SelectedSections && claimed > last,
+            (Some(claimed), Some(last)) => claim.scope != Scope::NotRead && claimed > last,
             _ => false,
         }
     }

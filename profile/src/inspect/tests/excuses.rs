@@ -182,6 +182,11 @@ fn a_claim_of_lines_past_the_end_is_never_consistent() {
             "consistent lines",
         ),
         (
+            Story::claiming(json!({"path": A, "scope": "full", "sections": [{"lines": [1, 500]}]}))
+                .tool(all.clone()),
+            "unchecked past_end",
+        ),
+        (
             Story::claiming(claim_lines(1, 500)).tool(all.clone()),
             "unchecked past_end",
         ),

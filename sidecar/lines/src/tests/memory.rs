@@ -39,12 +39,17 @@ impl Memory {
         FileText::new(&name, &self.0[&name])
     }
 
-    /// Puts a question about one who heard all of `received`.
-    pub fn ask<T>(&self, received: &Received, question: impl FnOnce(&Judge, &Catalog) -> T) -> T {
+    pub fn catalog(&self) -> Catalog {
         let mut catalog = Catalog::new(Path::new(ROOT));
         for name in self.0.keys() {
             catalog.add(&Path::new(ROOT).join(name));
         }
+        catalog
+    }
+
+    /// Puts a question about one who heard all of `received`.
+    pub fn ask<T>(&self, received: &Received, question: impl FnOnce(&Judge, &Catalog) -> T) -> T {
+        let mut catalog = self.catalog();
         let matches = Matches::find(received, &mut catalog, self);
         let recipients = Recipients {
             pieces: vec![Reach::Yes; received.pieces().len()],

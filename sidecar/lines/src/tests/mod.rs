@@ -1,5 +1,7 @@
 //! The matcher's tests. Real programs print the text wherever one can.
 
+mod chat;
+mod delivery;
 mod disguises;
 mod look_alikes;
 mod memory;
@@ -108,6 +110,10 @@ impl Session {
     }
 
     fn all_lines(&self) -> BTreeMap<String, LineEvidence> {
+        self.files().judge(&self.received)
+    }
+
+    fn files(&self) -> Memory {
         let mut memory = Memory::default();
         for path in sidelight_transcript::files_under(self.folder.path(), 9) {
             let name = path
@@ -119,7 +125,7 @@ impl Session {
                 memory.0.insert(name, bytes);
             }
         }
-        memory.judge(&self.received)
+        memory
     }
 
     fn lines(&self, name: &str) -> LineEvidence {

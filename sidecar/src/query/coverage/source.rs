@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use ignore::gitignore::Gitignore;
 use serde::{Deserialize, Serialize};
 use sidelight_profile::{Digest, text};
 
@@ -53,7 +52,6 @@ impl LeftOut {
 
 /// Gives each file with a `detail` its text. `is_listed` says whether the folder's own ignore files allow a file.
 pub fn add(files: &mut [FileCoverage], root: &Path, is_listed: impl Fn(&Path) -> bool) {
-    let (users_rules, _) = Gitignore::global();
     let inside = files
         .iter()
         .map(|file| &*file.path)
@@ -73,13 +71,7 @@ pub fn add(files: &mut [FileCoverage], root: &Path, is_listed: impl Fn(&Path) ->
         let reason = match file.path.strip_prefix(root) {
             Err(_) => LeftOut::Outside,
             Ok(inside) if mask::is_credential_file(inside) => LeftOut::Credentials,
-            Ok(inside)
-                if !is_listed(&file.path)
-                    || ignored_by_git.contains(&*file.path)
-                    || users_rules
-                        .matched_path_or_any_parents(inside, false)
-                        .is_ignore() =>
-            {
+            Ok(_) if !is_listed(&file.path) || ignored_by_git.contains(&*file.path) => {
                 LeftOut::Ignored
             }
             Ok(_) if size > MAX_FILE_BYTES => LeftOut::TooLarge,

@@ -13,7 +13,7 @@ use sidelight_profile::{
     record::Folder,
 };
 
-use crate::{os::files, seal::Walk, store::Store, task::opened};
+use crate::{seal::Walk, store::Store, task::opened};
 
 /// What has happened around one task's inputs, by the places where the files are now.
 #[derive(Default)]
@@ -59,7 +59,9 @@ impl Unrecorded {
                 .streams
                 .iter()
                 .find(|stream| stream.run == end.run && stream.source == KERNEL);
-            let mut paths = opened::opened_for_reading(kernel.map_or(&[], |stream| &stream.lines));
+            let kernel = kernel.map_or(&[][..], |stream| &stream.lines);
+            let started = kernel.first().map(|line| line.at);
+            let mut paths = opened::opened_for_reading(kernel);
             for hashed in end
                 .opened
                 .iter()
@@ -72,11 +74,7 @@ impl Unrecorded {
                 paths.remove(&file.path);
             }
             for path in paths.into_iter().map(|path| place_now(path)) {
-                let changed = path
-                    .metadata()
-                    .ok()
-                    .and_then(|file| Timestamp::try_from(files::changed_at(&file)).ok());
-                if changed.is_none_or(|changed| changed > end.envelope.recorded_at) {
+                if opened::changed_after(&path, started) {
                     self.touched.insert(path);
                 }
             }

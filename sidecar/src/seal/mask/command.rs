@@ -2,7 +2,8 @@
 
 use super::{
     MASK, is_harmless,
-    named::{PASSWORD_FLAGS, Secrecy, is_mysql},
+    named::{PASSWORD_FLAGS, is_mysql},
+    names::Secrecy,
     text,
 };
 

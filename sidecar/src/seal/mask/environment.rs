@@ -2,7 +2,7 @@
 
 use std::{env, ops::Range, sync::LazyLock};
 
-use super::{is_harmless, named::Secrecy};
+use super::{is_harmless, names::Secrecy};
 use crate::os::procfs;
 
 /// A shorter value is in every text.

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use jsonc_parser::{
     CollectOptions, ParseOptions,
-    ast::{ObjectPropName, Value},
+    ast::{Object, ObjectPropName, Value},
     common::{Range, Ranged},
 };
 use sidelight_profile::{report, text::decode, vocabulary::Scope};
 
-use super::{MASK, is_harmless, named::Secrecy, text};
+use super::{MASK, is_harmless, names::Secrecy, text};
 
 /// The keys of paths, digests and ids, as letters and digits in lower case.
 const KEPT_KEYS: [&str; 6] = [
@@ -73,13 +73,20 @@ impl Masker<'_> {
                         let masked = if masks_keys { text(name) } else { name.into() };
                         self.literal(literal.range(), name, &masked);
                     }
-                    self.value(&property.value, name, masks_keys || name == "payload");
+                    let key = key_for(object, name, key);
+                    self.value(&property.value, &key, masks_keys || name == "payload");
                 }
             }
             Value::Array(list) => {
+                let mut flag = None;
                 for member in &list.elements {
-                    self.value(member, key, masks_keys);
+                    self.value(member, flag.unwrap_or(key), masks_keys);
+                    let word = member.as_string_lit().map(|word| word.value.as_ref());
+                    flag = word.filter(|word| word.starts_with('-') && !word.contains('='));
                 }
+            }
+            Value::StringLit(literal) if is_kept(key, &literal.value, masks_keys) => {
+                self.literal(literal.range(), &literal.value, &literal.value);
             }
             Value::StringLit(literal) => {
                 self.literal(
@@ -117,12 +124,32 @@ impl Masker<'_> {
     }
 }
 
-fn scalar<'a>(key: &str, value: &'a str) -> Cow<'a, str> {
+/// The name that says what the value under `key` is. That can be the object's own, or its `name`.
+fn key_for(object: &Object, key: &str, object_key: &str) -> String {
+    if key == "value" {
+        let name = object
+            .get_string("name")
+            .or_else(|| object.get_string("key"));
+        return name.map_or(object_key, |name| &name.value).to_owned();
+    }
+    match key {
+        "pass" | "pwd" => "password".to_owned(),
+        "tokens" | "secrets" | "passwords" if object.get_array(key).is_some() => {
+            "secret".to_owned()
+        }
+        _ => key.to_owned(),
+    }
+}
+
+/// A payload is anybody's JSON, so there a key alone does not make a text a path.
+fn is_kept(key: &str, value: &str, is_payload: bool) -> bool {
     let folded = key.replace(['_', '-', ' '], "").to_ascii_lowercase();
     let is_address = value.contains("://") && !value.starts_with("file://");
-    if KEPT_KEYS.contains(&folded.as_str()) && !is_address {
-        return Cow::Borrowed(value);
-    }
+    let is_like_a_path = value.contains(['/', '.']) && !value.contains([' ', '=']);
+    KEPT_KEYS.contains(&folded.as_str()) && !is_address && (!is_payload || is_like_a_path)
+}
+
+fn scalar<'a>(key: &str, value: &'a str) -> Cow<'a, str> {
     // In OpenProse's draft of a report, a key may be a path such as `src/token`, and its value a scope.
     let is_scope = Scope::ALL.iter().any(|scope| scope.as_str() == value);
     if Secrecy::of_name(key).fits(value) && !is_harmless(value) && !is_scope {

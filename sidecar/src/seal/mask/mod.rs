@@ -1,6 +1,6 @@
 //! The one masker. Every text that is stored or written out passes through it; the worker still gets the original.
 //!
-//! `issued`, `named` and `environment` find secrets. `command`, `json` and `records` know where each kind of text has them.
+//! `issued`, `named`, `paired` and `environment` find secrets. `command`, `json` and `records` know where each kind of text has them.
 
 mod command;
 mod credential_files;
@@ -8,6 +8,8 @@ mod environment;
 mod issued;
 mod json;
 mod named;
+mod names;
+mod paired;
 mod records;
 #[cfg(test)]
 mod tests;
@@ -30,6 +32,7 @@ type Pattern = LazyLock<Option<Regex>>;
 pub fn text(text: &str) -> Cow<'_, str> {
     let mut secrets = environment::find(text, environment::secret_values());
     secrets.extend(issued::find(text));
+    secrets.extend(paired::find(text));
     let mut start = 0;
     for line in text.split_inclusive('\n') {
         let found = named::find(line).into_iter();
@@ -91,7 +94,7 @@ fn last_groups(pattern: &Pattern, text: &str) -> Vec<Range<usize>> {
 /// A variable, a placeholder or a file's name only says where a secret is. A switch or a digest is none.
 fn is_harmless(value: &str) -> bool {
     const PLAIN_WORDS: &str = "true false none null nil undefined yes no on off 0 1 read write enabled disabled \
-        pass password secret token";
+        pass password secret token include omit same-origin sha256 sha512 base64";
     let value = value.trim_matches(['"', '\'']);
     let is_variable = |name: &str| {
         name.starts_with(['{', '(']) || name.chars().all(|c| c.is_ascii_uppercase() || c == '_')

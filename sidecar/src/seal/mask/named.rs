@@ -4,43 +4,16 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex_lite::{Captures, Regex};
 
-use super::{Pattern, is_harmless, last_groups};
+use super::{
+    Pattern, is_harmless, last_groups,
+    names::{LONG_VALUE, Secrecy, words_of},
+};
 
-/// A name that ends in one of these is a secret's.
-const SECRET_ENDINGS: [&str; 8] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "credential",
-    "credentials",
-    "apikey",
-];
-/// The same, as the last of several words.
-const SHORT_WORDS: [&str; 3] = ["pass", "pwd", "pw"];
-const KINDS_OF_KEY: [&str; 9] = [
-    "api",
-    "access",
-    "secret",
-    "private",
-    "signing",
-    "encryption",
-    "storage",
-    "master",
-    "account",
-];
-/// These often stand for something else, as in `--sort-key`.
-const VAGUE_WORDS: [&str; 6] = ["key", "auth", "salt", "dsn", "pat", "sig"];
-/// A name that ends in one of these says something about a secret, as `TOKEN_FILE` does.
-const ABOUT_A_SECRET: [&str; 22] = [
-    "file", "path", "dir", "name", "url", "uri", "id", "type", "count", "limit", "length", "size",
-    "header", "env", "var", "prefix", "endpoint", "error", "pattern", "ref", "sock", "helper",
-];
+const MAX_VALUE_BYTES: usize = 4096;
 const TYPE_NAMES: [&str; 9] = [
     "string", "bytes", "bool", "boolean", "number", "text", "object", "required", "optional",
 ];
-const LONG_VALUE: usize = 12;
+
 /// The programs for which a short flag takes a password.
 pub const PASSWORD_FLAGS: [(&str, &str); 7] = [
     ("mysql", "-p"),
@@ -52,82 +25,9 @@ pub const PASSWORD_FLAGS: [(&str, &str); 7] = [
     ("redis-cli", "-a"),
 ];
 
-/// What a name says of its value.
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Secrecy {
-    Secret,
-    /// Only a long value counts.
-    Vague,
-    None,
-}
-
-impl Secrecy {
-    pub fn of_name(name: &str) -> Self {
-        let words = words_of(name);
-        let Some((last, before)) = words.split_last() else {
-            return Self::None;
-        };
-        let is_ending = |word: &String| SECRET_ENDINGS.iter().any(|end| word.ends_with(end));
-        let is_kind_of_key = |word: &String| KINDS_OF_KEY.contains(&word.as_str());
-        let is_qualified = !before.is_empty() || name.starts_with(['-', '?', '&']);
-        if before.first().is_some_and(|first| first == "no") {
-            Self::None
-        } else if is_ending(last)
-            || (is_qualified && SHORT_WORDS.contains(&last.as_str()))
-            || (last == "key" && before.last().is_some_and(is_kind_of_key))
-        {
-            Self::Secret
-        } else if ABOUT_A_SECRET.contains(&last.as_str()) {
-            Self::None
-        } else if (is_qualified && VAGUE_WORDS.contains(&last.as_str()))
-            || before.iter().any(is_ending)
-            || before
-                .windows(2)
-                .any(|pair| is_kind_of_key(&pair[0]) && pair[1] == "key")
-        {
-            Self::Vague
-        } else {
-            Self::None
-        }
-    }
-
-    /// In the environment, even `KEY` alone is a secret's name.
-    pub fn of_variable(name: &str) -> Self {
-        if name == "PWD" {
-            return Self::None;
-        }
-        Self::of_name(&format!("-{name}"))
-    }
-
-    pub fn fits(self, value: &str) -> bool {
-        match self {
-            Self::Secret => true,
-            Self::Vague => value.len() >= LONG_VALUE && !value.contains(' '),
-            Self::None => false,
-        }
-    }
-}
-
-/// The words of `DB_PASSWORD`, `--api-key` or `clientSecret`, in lower case.
-fn words_of(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut previous = ' ';
-    for character in name.chars() {
-        if character.is_ascii_uppercase() && previous.is_ascii_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.push(character.to_ascii_lowercase());
-        previous = character;
-    }
-    let words = spaced.split(|c: char| !c.is_ascii_alphabetic());
-    words
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
-}
-
 /// A line without any of these has no secret of this kind. The patterns are too slow to try on every line.
-const HINTS: [&str; 17] = [
+const HINTS: [&str; 18] = [
+    "identified",
     "token",
     "secret",
     "pass",
@@ -151,24 +51,30 @@ const VALUE: &str = r#"(?:[rbf@]?\\?"(?P<double>(?:[^"\\]|\\[^"])*)\\?"|[rbf]?'(
 /// A name and what gives it a value: `=`, `:`, `=>` or `:=`, with the quotes, types and Markdown that may stand between.
 static NAME_AND_SIGN: Pattern = LazyLock::new(|| {
     let sign = r#"\\?["'`\]*]*\s*(?::\s*[\w&<>'\[\]|]+(?: [\w\[\]|]+)* =|:=|=>|[:=：])(?:\*\*)?"#;
-    Regex::new(&format!(r"(?P<name>[?&]?[\w.-]+)(?P<sign>{sign}\s*)")).ok()
+    Regex::new(&format!(
+        r"(?P<name>(?i:api key)|[?&]?[\w.-]+)(?P<sign>{sign}\s*)"
+    ))
+    .ok()
 });
 static FLAG: Pattern = LazyLock::new(|| Regex::new(r"(?:^|\s)(?P<name>-[\w-]+|ENV \w+) +").ok());
 static SENTENCE: Pattern = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:password|passphrase|secret|token|key)(?: for \S+)?(?: is| was|\b):? +")
+    Regex::new(r"(?i)\b(?:password|passphrase|secret|token|key)(?: for(?: \S+){1,4}? is| for \S+| is| was|\b):? +")
         .ok()
 });
 static VALUE_FIRST: Pattern = LazyLock::new(|| Regex::new(&format!("^{VALUE}")).ok());
 /// In each form, the last group is the secret.
 static OTHER_FORMS: Pattern = LazyLock::new(|| {
     let mut forms = vec![
-        r"://[^\s/:@]*:(\d*[^\s\d/]\S*|\d+)@|://([\w-]{20,})@".to_owned(),
+        r"://[^\s/:@]*:(\d*[^\s\d/](?:[^\s:]|:[^\s/])*|\d+)@|://([\w-]{20,})@".to_owned(),
         r#"(?i:authorization)["']?[:=][ "']*(?i:bearer|basic|token) +([\w.~+/=-]{8,})"#.to_owned(),
         r#"(?i:authorization)["']?[:=][ "']*([\w.~+/=-]*\d[\w.~+/=-]{7,})"#.to_owned(),
         r#"\bBearer +([\w.~+/=-]{16,})|\bCookie: *(\w+=[^"'\n]+)"#.to_owned(),
         r#"\bcurl\b[^;|\n]{0,400}? (?:-u *|--user[ =])["']?[^\s:]+:([^\s"']+)"#.to_owned(),
         r"(?i)<[\w:-]*(?:password|secret|token|api[-_]?key)>([^<\s]+)</".to_owned(),
         r"\blogin \S+ password (\S+)".to_owned(),
+        r"(?i)\bidentified by '([^']+)'".to_owned(),
+        r#"\bauth=\(["'][^"']*["'], *["']([^"']+)"#.to_owned(),
+        r#"\becho +(?:-n +)?["']?([^\s"']+)["']? *\|[^|]*--password-stdin"#.to_owned(),
     ];
     for (program, flag) in PASSWORD_FLAGS {
         // MySQL takes a word that stands apart from `-p` for the database.
@@ -198,6 +104,9 @@ pub fn find(line: &str) -> Vec<Range<usize>> {
         "curl",
         "</",
         "login",
+        "identified",
+        "auth=(",
+        "-stdin",
     ]
     .into_iter()
     .chain(PASSWORD_FLAGS.map(|(program, _)| program))
@@ -224,7 +133,7 @@ struct Value<'a> {
 impl<'a> Value<'a> {
     fn at(line: &'a str, start: usize) -> Option<Self> {
         // No secret is longer, and a line of a million names must not be read once for each.
-        let mut end = line.len().min(start + 4096);
+        let mut end = line.len().min(start + MAX_VALUE_BYTES);
         while !line.is_char_boundary(end) {
             end -= 1;
         }
@@ -260,14 +169,18 @@ fn add_values(
     line: &str,
     secret: for<'a> fn(&Captures, &Value<'a>) -> Option<&'a str>,
 ) {
+    // A name within a secret is masked with it.
+    let mut masked_until = 0;
     for found in pattern.iter().flat_map(|regex| regex.captures_iter(line)) {
         let name = found.name("name").map(|name| name.as_str());
         if name.is_none_or(|name| Secrecy::of_name(name) != Secrecy::None)
             && let Some(whole) = found.get(0)
+            && whole.end() >= masked_until
             && let Some(value) = Value::at(line, whole.end())
             && let Some(secret) = secret(&found, &value)
         {
-            places.push(value.start..value.start + secret.len());
+            masked_until = value.start + secret.len();
+            places.push(value.start..masked_until);
         }
     }
 }
@@ -276,8 +189,10 @@ fn assigned_secret<'a>(found: &Captures, value: &Value<'a>) -> Option<&'a str> {
     let name = &found["name"];
     let sign = &found["sign"];
     let secrecy = Secrecy::of_name(name);
-    let is_as_in_a_shell =
-        sign == "=" && (name.starts_with(['-', '?', '&']) || !name.contains(char::is_lowercase));
+    let is_as_in_a_shell = sign == "="
+        && (name.starts_with(['-', '?', '&'])
+            || name == "Pwd"
+            || !name.contains(char::is_lowercase));
     let secret = if value.is_quoted {
         value.text
     } else if name.starts_with(['?', '&']) || value.text.contains("&") && value.text.contains('=') {
@@ -297,7 +212,7 @@ fn assigned_secret<'a>(found: &Captures, value: &Value<'a>) -> Option<&'a str> {
     } else if value.is_quoted {
         !is_words_about(secret, name)
     } else if is_as_in_a_shell {
-        !is_code(secret) || has_digit(secret) && !secret.contains(['(', '['])
+        !is_code(secret) || !is_expression(secret)
     } else if is_code(secret) {
         false
     } else if name.starts_with(['x', 'X']) && name.contains('-') || name.contains("-TOKEN") {
@@ -329,6 +244,17 @@ fn is_code(bare: &str) -> bool {
     bare.starts_with(['=', ':', '&', '*', '!', '(', '[', '{', '<', '>'])
         || bare.contains("->")
         || (is_chain && (parts.len() > 1 || head.len() < bare.len()))
+}
+
+/// Whether what follows `NAME=` and looks like code is an expression, as in `TOKEN=os.environ["X"]` or `KEY=settings.KEY,`.
+fn is_expression(bare: &str) -> bool {
+    bare.ends_with(['(', '[', '{', ')', ']', '}', ',', '='])
+        || bare.starts_with(['=', '<', '{', '(', '['])
+        || (bare.contains('.')
+            && bare
+                .rsplit('.')
+                .next()
+                .is_some_and(|last| Secrecy::of_variable(last) != Secrecy::None))
 }
 
 /// Plain words in a secret's place, such as the name of a variable or `test-token`. A password may be plain words.

@@ -5,7 +5,7 @@ use sidelight_profile::{
     record::{Handoff, Payload},
 };
 
-use super::{command, in_place, json, text};
+use super::{MASK, command, in_place, is_credential_file, json, text};
 
 /// It must come after the sealing, which looks for files' texts in the message. The digests stay those of the files.
 pub fn handoff(handoff: &mut Handoff) {
@@ -16,7 +16,21 @@ pub fn handoff(handoff: &mut Handoff) {
     }
     handoff.masked |= in_place(&mut handoff.reason);
     handoff.masked |= in_place(&mut handoff.message);
+    if handoff.message.is_some()
+        && handoff
+            .message_file
+            .as_deref()
+            .is_some_and(is_credential_file)
+    {
+        handoff.message = Some(MASK.to_owned());
+        handoff.masked = true;
+    }
     for item in &mut handoff.items {
+        if item.text.is_some() && is_credential_file(&item.file.path) {
+            item.text = Some(MASK.to_owned());
+            item.text_base64 = None;
+            handoff.masked = true;
+        }
         if in_place(&mut item.text) {
             item.text_base64 = None;
             handoff.masked = true;

@@ -83,8 +83,39 @@ fn a_secret_is_known_by_what_stands_before_it() {
 }
 
 #[test]
+fn a_secret_is_known_by_a_name_that_stands_apart() {
+    assert_masks(&[
+        "aws configure set aws_secret_access_key «wJalr2/K7MD»; setx API_KEY \"«hunter22»\"",
+        "- name: DB_PASSWORD\n  value: \"«hunter22»\"\n",
+        r#"[{"name": "API_TOKEN", "value": "«hunter22»"}]"#,
+        "password: |\n  «hunter22»\nPassword:\r\n«hunter22»",
+        "<add key=\"Password\" value=\"«hunter22»\" />",
+        "**API key**: `«hunter22»`\n| password | «hunter22» |",
+        "define('DB_PASSWORD','«hunter22»'); os.getenv(\"API_TOKEN\", \"«hunter22»\")",
+        "get(url, auth=(\"me\", \"«hunter»\")) CREATE USER me IDENTIFIED BY '«hunter»';",
+        "echo «hunter» | docker login --password-stdin",
+        "Server=db;Pwd=«hunter»;",
+        "DB_PASSWORD=«correct.horse» DB_PASS=«Pa55(w0rd)x» GH_PAT=«abc123» STRIPE_KEY=«abc123»",
+        "$env:API_KEY = \"«hunter22»\"",
+        "the password for the staging database is «hunter22»",
+    ]);
+}
+
+#[test]
+fn in_a_payload_a_secret_is_known_by_the_keys_around_it() {
+    let (plain, masked) = plain_and_masked(
+        r#"{"password": {"value": "«abc»"}, "auth": {"pass": "«abc»"}, "tokens": ["«abc»"], "argv": ["--password", "«abc»", "x"],
+            "env": [{"name": "API_KEY", "value": "«abc»"}], "files": ["TOKEN=«abc»", "src/a.rs"], "usage": {"tokens": 12}}"#,
+    );
+    assert_eq!(json::document(&plain, true), masked);
+}
+
+#[test]
 fn ordinary_code_and_prose_stay() {
     assert_masks(&[
+        "fetch(url, {credentials: \"include\"}) // The password is SHA256 hashed",
+        "Config(TOKEN=os.environ[\"T\"], SECRET=settings.SECRET_KEY, API_KEY=read_key())",
+        "access_token uint32\ntoken:\n  sha256sum: x",
         "secret = settings.SECRET_KEY_FOR_SIGNING",
         "let token = lexer.next();\n",
         "token = next_token",
