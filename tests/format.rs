@@ -257,11 +257,21 @@ fn sidelight_conforms_under_each_built_in_adapter() {
         lab.install("examples/recorders/through_sidelight.py");
         lab.write("sources/n.prose.md", "A contract.");
         for adapter in adapters {
-            assert_eq!(
-                grades(&lab, &format!("through_sidelight.py --adapter {adapter}")),
-                (Some(0), vec![]),
-                "{adapter}"
+            let (status, failures) =
+                grades(&lab, &format!("through_sidelight.py --adapter {adapter}"));
+            let failed = Vec::from_iter(
+                failures
+                    .iter()
+                    .filter_map(|line| line.split_whitespace().nth(1)),
             );
+            // This worker is a shell. In the place of a host it leaves no transcript, so nothing can be held against it.
+            let is_host = ["claude-code", "codex", "gemini", "opencode"].contains(adapter);
+            let expected = if is_host {
+                (Some(1), vec!["reassignment", "withheld"])
+            } else {
+                (Some(0), vec![])
+            };
+            assert_eq!((status, failed), expected, "{adapter}: {failures:?}");
         }
     }
 }

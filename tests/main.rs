@@ -34,8 +34,9 @@ mod help;
 mod hooks;
 #[cfg(fanotify)]
 mod hosts;
+mod installed_hooks;
 mod integrity;
-mod lasting;
+
 mod layout;
 #[cfg(fanotify)]
 mod ledger;

@@ -334,7 +334,7 @@ fn count_recorded_prompts(lab: &Lab, settings: &str) -> usize {
 }
 
 #[test]
-fn a_scripts_prompt_is_recorded_once_wherever_the_lasting_hook_is() {
+fn a_scripts_prompt_is_recorded_once_wherever_the_installed_hook_is() {
     for file in [
         "../home/.claude/settings.json",
         ".claude/settings.json",
@@ -349,7 +349,7 @@ fn a_scripts_prompt_is_recorded_once_wherever_the_lasting_hook_is() {
 }
 
 #[test]
-fn the_plugin_records_what_no_working_lasting_hook_hears() {
+fn the_plugin_records_what_no_working_installed_hook_hears() {
     for change in [
         "s,/bin/sidelight,/gone/sidelight,",
         "s,UserPromptSubmit,Notification,",

@@ -221,8 +221,12 @@ fn the_dispatcher_is_told_what_may_be_less_than_it_meant() {
     lab.sh("mkdir empty linked; ln -s ../A linked/link");
     lab.try_sh("sidelight begin --withhold empty")
         .exits(0, "has no files yet");
-    lab.try_sh("sidelight begin --id t --withhold linked")
-        .exits(0, "link is a symlink out of the withheld folder");
+    lab.sh("sidelight begin --id t --withhold linked");
+    assert!(
+        lab.inspect("t").json["withheld"]
+            .to_string()
+            .contains("/work/A\"")
+    );
     Claude::new("Audit it").save(&lab, "../old.jsonl");
     let done = lab.try_sh("touch -d yesterday ../old.jsonl; sidelight end t --transcript ../old.jsonl --produces typo");
     done.exits(0, "older than the dispatch")
@@ -315,19 +319,14 @@ fn the_first_sentence_names_the_worst_result() {
 
 #[test]
 #[cfg(fanotify)]
-fn a_transcript_that_never_came_is_named_beside_unseen_and_fails_the_manuals_gate() {
+fn a_transcript_that_never_came_leaves_a_withheld_file_unknown() {
     let lab = lab();
     lab.run("--input A --withhold B --transcript ../typo", "true");
     let table = lab.sh("sidelight inspect t");
     assert!(
-        table.contains("B  unseen: never opened, but no transcript was searched"),
+        table.contains("1 of 1 withheld file unknown") && table.contains("typo"),
         "{table}"
     );
-    let gate = "sidelight coverage t --fail-under 1";
-    assert!(
-        lab.sh(&format!("{gate} || echo failed"))
-            .ends_with("failed\n")
-    );
-    audit(&lab, "true", "cat A", &text("A", 1, 100));
-    lab.sh(gate);
+    lab.try_sh("sidelight inspect t --check")
+        .exits(3, "withheld");
 }

@@ -130,6 +130,8 @@ class Model(BaseHTTPRequestHandler):
             return
         turn, tokens = next_turn(body)
         if turn == "KILL":
+            # Hosts write their transcripts a moment late, which a real model always leaves them time for.
+            time.sleep(1)
             os.killpg(command.pid, signal.SIGKILL)
             return
         if turn == "REFUSE":

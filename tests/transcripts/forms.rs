@@ -18,6 +18,7 @@ pub fn codex(id: &str, folder: &str, name: &str) -> Vec<Value> {
         ),
         json!({"type": "event_msg", "payload": {"type": "exec_command_end", "stdout": text(name, 1, 100)}}),
         item(json!({"type": "function_call_output", "call_id": "1", "output": output})),
+        item(json!({"type": "message", "role": "assistant", "content": "Done."})),
     ]
 }
 
@@ -46,7 +47,8 @@ fn atif(id: &str, name: &str) -> Value {
     json!({"schema_version": "ATIF-v1.6", "session_id": id, "agent": {"name": id}, "steps": [
         {"step_id": 1, "source": "user", "message": "Review"},
         {"step_id": 2, "source": "agent", "message": "", "reasoning_content": text("D", 1, 100),
-         "tool_calls": [call], "observation": {"results": results}}]})
+         "tool_calls": [call], "observation": {"results": results}},
+        {"step_id": 3, "source": "agent", "message": "Done."}]})
 }
 
 fn gemini_document() -> Value {
@@ -56,7 +58,8 @@ fn gemini_document() -> Value {
         "resultDisplay": text("A", 1, 100)});
     json!({"sessionId": "s", "projectHash": "0", "messages": [
         {"id": "1", "type": "user", "content": "Review A"},
-        {"id": "2", "type": "gemini", "content": "", "thoughts": [{"description": text("D", 1, 100)}], "toolCalls": [call]}]})
+        {"id": "2", "type": "gemini", "content": "", "thoughts": [{"description": text("D", 1, 100)}], "toolCalls": [call]},
+        {"id": "3", "type": "gemini", "content": "Done."}]})
 }
 
 fn opencode_export() -> Value {
@@ -65,7 +68,8 @@ fn opencode_export() -> Value {
     let parts = json!([{"type": "reasoning", "text": text("D", 1, 100)},
         {"type": "tool", "tool": "read", "callID": "1", "state": state}]);
     let info = json!({"role": "assistant", "sessionID": "s", "path": {"cwd": FOLDER}});
-    json!({"info": {"id": "s"}, "messages": [{"info": info, "parts": parts}]})
+    let answer = json!({"info": info, "parts": [{"type": "text", "text": "Done."}]});
+    json!({"info": {"id": "s"}, "messages": [{"info": info, "parts": parts}, answer]})
 }
 
 fn oldest_codex() -> String {
@@ -76,6 +80,7 @@ fn oldest_codex() -> String {
         json!({"record_type": "state"}),
         json!({"type": "function_call", "call_id": "1", "name": "shell", "arguments": arguments}),
         json!({"type": "function_call_output", "call_id": "1", "output": output}),
+        json!({"type": "message", "role": "assistant", "content": "Done."}),
     ])
 }
 
@@ -85,7 +90,8 @@ fn every_form_gives_what_the_model_got_and_nothing_of_its_reasoning() {
     let thinking = json!([{"type": "thinking", "thinking": text("D", 1, 100)}]);
     let mut claude = Claude::new("Review")
         .says("assistant", thinking)
-        .reads("A", 1, 5);
+        .reads("A", 1, 5)
+        .answers("Done.");
     claude.records[3]["toolUseResult"] = json!({"file": {"content": text("A", 1, 100)}});
     for transcript in [
         jsonl(&claude.records),
@@ -112,8 +118,12 @@ fn a_torn_last_line_is_a_session_still_going_and_a_torn_middle_could_hide_anythi
     let lab = lab();
     let session = Claude::new("Review").reads("A", 1, 5).reads("B", 1, 5);
     session.save(&lab, "../t.jsonl");
-    lab.sh("head -c -30 ../t.jsonl >../going; sed '3s/.\\{30\\}$//' ../t.jsonl >../torn");
+    lab.sh(
+        "head -n -1 ../t.jsonl | head -c -30 >../going; sed '3s/.\\{30\\}$//' ../t.jsonl >../torn",
+    );
     assert_eq!(Covered::of(&lab, "../going --path .").total(), [5, 395, 0]);
+    lab.sh("touch -d '1 hour ago' ../going");
+    assert_eq!(Covered::of(&lab, "../going --path .").total(), [5, 0, 395]);
     let torn = Covered::of(&lab, "../torn --path .");
     assert_eq!(torn.total(), [5, 0, 395]);
     assert_eq!(torn.file("A")["reasons"], json!(["damaged"]));
@@ -153,8 +163,12 @@ fn a_missing_subagent_leaves_the_rest_undecided_and_the_table_says_how_to_leave_
 #[test]
 fn older_claude_code_keeps_a_subagent_as_progress_as_a_sidechain_or_beside_the_session() {
     let lab = lab();
-    let main = Claude::new("Review").dispatches("critic", "Read B");
-    let critic = Claude::in_folder(FOLDER, "critic", "Read B").reads("B", 1, 5);
+    let main = Claude::new("Review")
+        .dispatches("critic", "Read B")
+        .answers("Done.");
+    let critic = Claude::in_folder(FOLDER, "critic", "Read B")
+        .reads("B", 1, 5)
+        .answers("Done.");
     let call = &main.records[1]["message"]["content"][0]["id"];
     let progress = |record: &Value| {
         let data = json!({"type": "agent_progress", "agentId": "critic", "message": record});
@@ -170,7 +184,7 @@ fn older_claude_code_keeps_a_subagent_as_progress_as_a_sidechain_or_beside_the_s
     for (folder, inner) in [
         (
             "progress",
-            Vec::from_iter(critic.records.iter().map(progress)),
+            Vec::from_iter(critic.records[..3].iter().map(progress)),
         ),
         (
             "sidechain",
@@ -204,7 +218,7 @@ fn an_encrypted_dispatch_leaves_undecided_only_what_the_parent_was_shown() {
     child[0]["payload"]["parent_thread_id"] = json!("top");
     child[0]["payload"]["agent_path"] = json!("/root/critic");
     let content = json!([{"type": "encrypted_content", "encrypted_content": token}]);
-    child.push(item(json!({"type": "agent_message", "author": "/root", "recipient": "/root/critic", "content": content})));
+    child.insert(1, item(json!({"type": "agent_message", "author": "/root", "recipient": "/root/critic", "content": content})));
     lab.write("../rollouts/top.jsonl", jsonl(&parent));
     lab.write("../rollouts/kid.jsonl", jsonl(&child));
     let covered = Covered::of(&lab, "../rollouts/top.jsonl --agent critic --path .");

@@ -46,7 +46,7 @@ fn the_three_agree_whoever_read_what_and_however_the_transcripts_end() {
         }
         main.save(&lab, "../prepared");
         for (task, flag) in [("supplied", "--input"), ("demanded", "--must-read")] {
-            lab.sh(&format!("sidelight run --id {task} {flag} A {flag} B --transcript ../t.jsonl -- cp ../prepared ../t.jsonl"));
+            lab.sh(&format!("sidelight run --id {task} {flag} A {flag} B --transcript ../t.jsonl -- sh -c 'cp ../prepared ../t.jsonl; touch -c ../t/subagents/*'"));
         }
         let of_transcript = Covered::of(&lab, "../t.jsonl --path A --path B").total();
         let others = [

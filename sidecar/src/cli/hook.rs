@@ -26,7 +26,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct HookArgs {
-    /// In a lasting configuration: the host's adapter
+    /// In an installed configuration: the host's adapter
     #[arg(long)]
     adapter: Option<OsString>,
     /// Under `run`: the form of the payload
@@ -71,7 +71,7 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
                 return print(dialect, payload, &Recorder::hear_stop(&call)?);
             }
             if Recorder::is_attached_by_run(dialect) {
-                tracing::debug!("this lasting hook is passed over, as `run` has attached its own");
+                tracing::debug!("this installed hook is passed over, as `run` has attached its own");
                 return Ok(());
             }
             let is_from_environment = args.task.is_some();

@@ -32,7 +32,7 @@ pub fn setup(args: &SetupArgs, store: &Store) -> Result<ExitCode> {
     let wiring = Wiring {
         adapter: &adapter.word_for_hook(&args.host)?,
         store,
-        owner: HookOwner::Lasting,
+        owner: HookOwner::Installed,
     };
     if args.install {
         edit(&adapter, &wiring, Goal::Install)?;
@@ -53,7 +53,7 @@ pub fn setup(args: &SetupArgs, store: &Store) -> Result<ExitCode> {
 fn print(adapter: &Adapter, wiring: &Wiring) -> Result<()> {
     let template = adapter.hooks.setup.as_ref();
     let template =
-        template.with_context(|| format!("{} has no lasting configuration", adapter.name))?;
+        template.with_context(|| format!("{} has no installed configuration", adapter.name))?;
     let filled = adapter.hooks.fill(template, wiring)?;
     terminal::print(|out| out.write_all(filled.as_bytes()))?;
     if !adapter.hooks.install.is_empty() {

@@ -1,4 +1,4 @@
-//! Finds the recorder for a hook of a lasting configuration, which no `run` has told of its task.
+//! Finds the recorder for a hook of an installed configuration, which no `run` has told of its task.
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
@@ -46,7 +46,7 @@ impl<'a> Recorder<'a> {
         Self::start_unwrapped(store, settings)
     }
 
-    /// Whether `run` has attached the same hooks to this host, so that the lasting ones would record everything twice.
+    /// Whether `run` has attached the same hooks to this host, so that the installed ones would record everything twice.
     pub fn is_attached_by_run(dialect: Dialect) -> bool {
         let Some((store, id)) = task_of_this_worker() else {
             return false;

@@ -119,25 +119,10 @@ fn read_file_or_pipe(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     files::read_followed(path, limit)
 }
 
-/// A folder withholds only its files, which may be less than the dispatcher means.
+/// An empty folder withholds nothing, which is less than the dispatcher means.
 fn tell_what_is_not_withheld(folder: &Path, store: &Store) {
-    if !folder.is_dir() {
-        return;
-    }
     let mut walk = Walk::with_ignored(folder, store.path());
-    let has_files = walk.by_ref().take(withheld::MAX_FILES).count() > 0;
-    let leads_out = |path: &&StoredPath| path.is_symlink() && !real_path(path).starts_with(folder);
-    if let Some(link) = walk
-        .exclusions
-        .iter()
-        .map(|left_out| &left_out.path)
-        .find(leads_out)
-    {
-        message::say(&format!(
-            "{} is a symlink out of the withheld folder. Its target needs a --withhold of its own.",
-            link.display()
-        ));
-    } else if !has_files {
+    if folder.is_dir() && walk.next().is_none() && walk.exclusions.is_empty() {
         message::say(&format!(
             "the withheld folder {} has no files yet.",
             folder.display()

@@ -124,7 +124,8 @@ fn a_line_that_is_not_utf_8_does_not_outweigh_the_line_that_really_came() {
         [start.as_bytes(), &[0xa2; 60], b"\nodd:2:}\n"].concat(),
     );
     session.run("cat odd");
-    assert_eq!(session.decided("odd"), ["1-3", ""]);
+    // The letters of the second line came as U+FFFD.
+    assert_eq!(session.decided("odd"), ["1 3", ""]);
 }
 
 #[test]

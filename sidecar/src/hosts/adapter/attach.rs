@@ -106,7 +106,7 @@ pub enum HookOwner<'a> {
     /// This task's worker may start hosts, whose sessions become its child tasks.
     Script(&'a TaskId, &'a Path),
     /// It stays in the host's settings.
-    Lasting,
+    Installed,
 }
 
 /// The worker's command and variables, with the hooks attached.
@@ -255,7 +255,7 @@ impl Hooks {
                 "--dialect",
                 dialect.as_str().context("hooks.dialect is not set")?,
             ])?),
-            HookOwner::Script(..) | HookOwner::Lasting => wiring.lasting_hook(),
+            HookOwner::Script(..) | HookOwner::Installed => wiring.installed_hook(),
         };
         let mcp = wiring.words(&["mcp", "--no-ledger"])?;
         Ok(match name.split_once(':').unwrap_or((name, "")) {
@@ -285,14 +285,14 @@ impl Hooks {
 }
 
 impl Wiring<'_> {
-    pub(super) fn lasting_hook(&self) -> Result<String> {
+    pub(super) fn installed_hook(&self) -> Result<String> {
         shell(&self.words(&["hook", "--adapter", self.adapter])?)
     }
 
     fn folder(&self) -> Result<&Path> {
         match self.owner {
             HookOwner::Run(_, folder) | HookOwner::Script(_, folder) => Ok(folder),
-            HookOwner::Lasting => bail!("a lasting configuration has no ${{folder}}"),
+            HookOwner::Installed => bail!("an installed configuration has no ${{folder}}"),
         }
     }
 

@@ -52,7 +52,7 @@ const VALUE: &str = r#"(?:[rbf@]?\\?"(?P<double>(?:[^"\\]|\\[^"])*)\\?"|[rbf]?'(
 static NAME_AND_SIGN: Pattern = LazyLock::new(|| {
     let sign = r#"\\?["'`\]*]*\s*(?::\s*[\w&<>'\[\]|]+(?: [\w\[\]|]+)* =|:=|=>|[:=：])(?:\*\*)?"#;
     Regex::new(&format!(
-        r"(?P<name>(?i:api key)|[?&]?[\w.-]+)(?P<sign>{sign}\s*)"
+        r"(?P<name>(?i:api key)|\$env:\w+|[?&]?[\w.-]+)(?P<sign>{sign}\s*)"
     ))
     .ok()
 });
@@ -212,7 +212,7 @@ fn assigned_secret<'a>(found: &Captures, value: &Value<'a>) -> Option<&'a str> {
     } else if value.is_quoted {
         !is_words_about(secret, name)
     } else if is_as_in_a_shell {
-        !is_code(secret) || !is_expression(secret)
+        !is_code(secret.trim_end_matches(',')) || !is_expression(secret)
     } else if is_code(secret) {
         false
     } else if name.starts_with(['x', 'X']) && name.contains('-') || name.contains("-TOKEN") {

@@ -11,8 +11,8 @@ const MIN_BYTES: usize = 6;
 /// A name, what may stand between it and its value, and that value.
 static PAIR: Pattern = LazyLock::new(|| {
     let between = [
-        r#"["'] *, *["']"#,
         r#"["']?,?\s+["']?(?i:value)["']? *[:=] *["']?"#,
+        r#"["'] *, *["']"#,
         r"[`*]* +\| +`?",
         r#"[`*]*:[`*]* *(?:[|>][-+]?)? *\r?\n\s*["'`]?"#,
         r#" +["']?"#,
@@ -42,13 +42,13 @@ fn value_after(text: &str, name: &str, end_of_name: usize) -> Option<Range<usize
         return None;
     }
     let value = PAIR.as_ref()?.captures(rest)?.name("value")?;
-    let secret = value.as_str();
+    let secret = value.as_str().trim_end_matches(';');
     let is_mixed = secret.contains(|c: char| c.is_ascii_digit())
         && secret.contains(|c: char| c.is_ascii_alphabetic());
-    let is_code = secret.ends_with([':', ',', ';', ')', '{']) || secret.contains(['(', '[']);
+    let is_code = secret.ends_with([':', ',', ')', '{']) || secret.contains(['(', '[']);
     let is_type = secret.starts_with(['i', 'u', '*']) && secret.len() <= MIN_BYTES;
     if secret.len() < MIN_BYTES || !is_mixed || is_code || is_type || is_harmless(secret) {
         return None;
     }
-    Some(end_of_name + value.start()..end_of_name + value.end())
+    Some(end_of_name + value.start()..end_of_name + value.start() + secret.len())
 }

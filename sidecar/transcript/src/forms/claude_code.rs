@@ -207,6 +207,7 @@ impl ClaudeCode {
         // Progress in a subagent's own file is of a further subagent.
         let own_marking = self.is_sidechain.replace(false);
         if let Some(child) = self.agent_of(builder, &inner) {
+            self.replies.copied_as_progress.insert(child);
             message::take(builder, child, &inner, &mut self.replies);
         }
         self.is_sidechain = own_marking;

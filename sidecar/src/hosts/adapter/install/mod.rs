@@ -157,7 +157,7 @@ fn plan_file(
         (Some(template), None) => {
             let ours = adapter.hooks.fill(template, wiring)?;
             let theirs = before.as_deref().unwrap_or_default();
-            let hook = wiring.lasting_hook()?;
+            let hook = wiring.installed_hook()?;
             let planner = Planner { goal, own, hook };
             let merged = if path.extension() == Some("toml".as_ref()) {
                 merge::<toml::Toml>(theirs, &ours, &planner)?

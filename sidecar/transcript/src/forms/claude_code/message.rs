@@ -68,12 +68,16 @@ struct Started {
 
 /// The replies that have started. Each block of one is a record of its own, and results can come between them.
 #[derive(Default)]
-pub struct Replies(HashSet<String>);
+pub struct Replies {
+    started: HashSet<String>,
+    /// The subagents whose messages come as progress. That lacks the last reply, which is the dispatch's result.
+    pub copied_as_progress: HashSet<AgentId>,
+}
 
 impl Replies {
     fn is_new(&mut self, record: &Record) -> bool {
         let id = record.message["id"].as_str();
-        id.is_none_or(|id| self.0.insert(format!("{id} {}", record.request_id)))
+        id.is_none_or(|id| self.started.insert(format!("{id} {}", record.request_id)))
     }
 }
 
@@ -91,7 +95,20 @@ pub fn take(builder: &mut SessionBuilder, agent: AgentId, record: &Record, repli
     for block in content::blocks(&record.message["content"]) {
         match (block["type"].as_str(), content::text_of(block)) {
             (Some("tool_use"), _) => take_call(builder, agent, block),
-            (Some("tool_result"), _) => take_result(builder, agent, block, record),
+            (Some("tool_result"), _) => {
+                if let Some(child) = builder.dispatched_by(text(&block["tool_use_id"]))
+                    && replies.copied_as_progress.contains(&child)
+                    && block["is_error"] != true
+                    && !is_launch(record)
+                {
+                    builder.reply(child);
+                    let report = content::blocks(&block["content"])
+                        .first()
+                        .and_then(content::text_of);
+                    builder.answer(child, report.unwrap_or_default());
+                }
+                take_result(builder, agent, block, record)
+            }
             (Some(kind), _) if kind.ends_with("_tool_result") => builder.unknown(agent, block),
             (_, text) if is_assistant => builder.answer(agent, text.unwrap_or_default()),
             (_, Some(summary)) if record.is_compact_summary == Some(true) => {
@@ -139,6 +156,14 @@ fn take_skill(builder: &mut SessionBuilder, agent: AgentId, text: &str) {
         .next()
         .unwrap_or_default();
     builder.loaded_instructions(agent, &[&format!("{folder}/SKILL.md")], text);
+}
+
+/// Whether a dispatch's result only says that the subagent goes on in the background.
+fn is_launch(record: &Record) -> bool {
+    record
+        .tool_use_result
+        .as_ref()
+        .is_some_and(|details| details.get().contains("async_launched"))
 }
 
 fn is_host_text(text: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Lasting hooks, called as a host would: over several turns, through kills, and across an upgrade.
+//! Installed hooks, called as a host would: over several turns, through kills, and across an upgrade.
 
 use serde_json::{Value, json};
 
