@@ -267,6 +267,19 @@ pub struct Search {
     /// In such a task, a digest of the pieces, by which the recorder knows them again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
+    /// What this agent had of each diff that is demanded of its task, or of one above it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<SearchedDiff>,
+}
+
+/// What one agent had of a demanded diff.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct SearchedDiff {
+    /// As the handoff's `must_read_diff` has it.
+    pub digest: Digest,
+    /// A file for which the line had no room is left out, and nothing is known of it.
+    pub files: Vec<crate::record::DemandResult>,
 }
 
 /// Which lines of one version of a file were found in the text that a model received.

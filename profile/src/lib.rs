@@ -14,6 +14,7 @@ mod instruction_names;
 pub mod limits;
 mod line_set;
 mod path;
+mod percent;
 pub mod record;
 pub mod report;
 pub mod schema;
@@ -24,6 +25,7 @@ pub use digest::{Digest, Hasher};
 pub use id::TaskId;
 pub use line_set::LineSet;
 pub use path::StoredPath;
+pub use percent::Percent;
 
 /// The value of `profile` in every record of this format version.
 pub const PROFILE: &str = "sidelight/1";

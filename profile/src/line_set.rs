@@ -101,6 +101,40 @@ impl LineSet {
         self.without(&self.without(other))
     }
 
+    /// As many of its ranges as fit in `width` columns, and how many more there are.
+    pub fn list(&self, width: usize) -> String {
+        let all = self.ranges();
+        let mut listed = String::new();
+        for (index, [first, last]) in all.iter().enumerate() {
+            let range = if first == last {
+                first.to_string()
+            } else {
+                format!("{first}-{last}")
+            };
+            let later = all.len() - index - 1;
+            let reserved = if later == 0 {
+                0
+            } else {
+                format!(" and {later} more").len()
+            };
+            if index > 0 && listed.len() + 2 + range.len() + reserved > width {
+                return format!("{listed} and {} more", later + 1);
+            }
+            if index > 0 {
+                listed.push_str(", ");
+            }
+            listed.push_str(&range);
+        }
+        listed
+    }
+
+    /// Whether it has this line.
+    pub fn contains(&self, line: u64) -> bool {
+        self.0
+            .get(self.0.partition_point(|[_, last]| *last < line))
+            .is_some_and(|[first, _]| *first <= line)
+    }
+
     /// How many lines it has.
     pub fn count(&self) -> u64 {
         self.0

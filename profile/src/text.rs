@@ -186,3 +186,11 @@ pub(crate) fn quote(text: &str) -> String {
         None => format!("{text:?}"),
     }
 }
+
+/// A number with commas between its thousands.
+pub fn grouped(count: u64) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), count % 1000),
+    }
+}

@@ -1,5 +1,6 @@
 //! Sidelight: wraps a worker, and keeps apart what it was given, what it touched and what it says it read.
 
+mod change;
 mod cli;
 mod control;
 mod exchange;

@@ -136,7 +136,9 @@ fn a_demand_is_not_met_by_a_result_that_the_turn_limit_kept_from_the_model() {
             json!({"main": [[s.read("A", 1, 400)]]}),
         );
         assert_eq!(s.lab.inspect("t").shown("A"), &json!([]));
-        s.lab.try_sh("sidelight inspect t --check --require must-read").exits(1, "");
+        s.lab
+            .try_sh("sidelight inspect t --check --require must-read")
+            .exits(1, "");
         assert_eq!(s.lab.inspect("t").errors(), ["must_read_unmet A"]);
     });
 }

@@ -24,6 +24,7 @@ use claims::CheckedClaim;
 pub use conversation::{Conversation, conversations};
 use coverage::StreamIndex;
 pub use findings::FindingKind;
+pub use findings::demanded_diff;
 use foldhash::HashMap;
 pub use output::{
     FileRow, Finding, HandoffRow, Inspection, Observed, OutputRow, ReportRow, Reported, RunRow,
@@ -75,6 +76,7 @@ pub fn inspect(records: &Records) -> Inspection {
         signed: false,
         parent: records.task.parent.clone(),
         name: records.task.name.clone(),
+        must_read_diff: demanded_diff(&records.handoffs).cloned(),
         must_read: findings::last_demand_results(records)
             .map(|(_, results)| results)
             .unwrap_or_default(),

@@ -48,6 +48,9 @@ pub struct Inspection {
     /// How each demanded file stood at the last return.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub must_read: Vec<crate::record::DemandResult>,
+    /// The diff that was last demanded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub must_read_diff: Option<crate::record::DemandedDiff>,
     /// Whether any lines were demanded, even of a run that has not returned. It is not part of the JSON.
     #[serde(skip)]
     pub has_demands: bool,

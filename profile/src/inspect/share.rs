@@ -72,6 +72,13 @@ impl Share {
             let mut share = Self::empty(ShareOf::Demanded);
             for result in &head.must_read {
                 share.add(&result.shown, &result.not_shown, &result.undecided);
+                for lines in result
+                    .change
+                    .iter()
+                    .flat_map(|change| [&change.removed, &change.item])
+                {
+                    share.add(&lines.shown, &lines.not_shown, &lines.undecided);
+                }
             }
             return Some(share);
         }

@@ -84,6 +84,10 @@ pub struct Handoff {
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub must_read: Vec<super::Demand>,
+    /// The diff that some of those demands are of.
+    #[new(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub must_read_diff: Option<super::DemandedDiff>,
     /// What the worker is not meant to see. It repeats what earlier handoffs and the parent's task withheld.
     #[new(default)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

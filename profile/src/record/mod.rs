@@ -10,7 +10,10 @@ use derive_new::new;
 pub use handoff::{Exclusion, Folder, Handoff, Item, Launch, Node, Payload, Sealed};
 use jiff::Timestamp;
 pub use manifest::Manifest;
-pub use must_read::{Demand, DemandResult};
+pub use must_read::{
+    ChangeResult, Demand, DemandResult, DemandedChange, DemandedDiff, LineStates, NotRequired,
+    is_review_enough,
+};
 pub use output::{OpenedFile, Output, UnmadeOutput};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -11,6 +11,8 @@ pub struct FileId(pub u32);
 pub struct Catalog {
     /// The folder that stands for a session's own.
     root: String,
+    /// Other folders that stand for it too, such as its repository's worktrees.
+    copies: Vec<String>,
     paths: Vec<PathBuf>,
     /// A name that is not UTF-8 is here as a host would write it.
     by_path: HashMap<Box<str>, FileId>,
@@ -28,6 +30,20 @@ impl Catalog {
     /// Without a slash at its end.
     pub fn root(&self) -> &str {
         &self.root
+    }
+
+    pub fn add_copy(&mut self, folder: &Path) {
+        self.copies
+            .push(folder.to_string_lossy().trim_end_matches('/').to_owned());
+    }
+
+    /// The innermost copy that a path is in.
+    pub(crate) fn copy_holding(&self, path: &str) -> Option<&str> {
+        let holding = self
+            .copies
+            .iter()
+            .filter(|copy| Path::new(path).starts_with(copy));
+        holding.max_by_key(|copy| copy.len()).map(String::as_str)
     }
 
     /// Adds a file by its absolute path, unless it is there.

@@ -8,6 +8,7 @@ use sidelight_transcript::{AgentId, Item, ItemKind, Origin, Part, Route, Sink};
 
 use crate::{
     doubt::Doubt,
+    edits::Edit,
     received::{MAX_RECEIVED_BYTES, PieceKind, Received},
     recipients::Reach,
 };
@@ -46,6 +47,14 @@ pub struct Conversation {
     pub answered: HashSet<String>,
     /// Each file that a call of a write tool named.
     pub writes: Vec<Write>,
+    /// Each call, in order.
+    pub calls: Vec<Call>,
+    /// What those calls of write tools put in and took out.
+    pub(crate) edits: Vec<Edit>,
+    /// The time of its last message.
+    pub last_time: Option<Timestamp>,
+    /// Whether the last that is known of it is a reply that the transcript does not have.
+    ends_in_reply: bool,
     /// The ids of the calls that the host says failed.
     pub failed: HashSet<String>,
     has_replied: bool,
@@ -72,6 +81,18 @@ pub struct Answer {
     pub text: String,
     pub moment: Moment,
     pub time: Option<Timestamp>,
+}
+
+pub struct Turn<'a> {
+    pub prompts: Vec<&'a str>,
+    pub moments: Range<Moment>,
+    pub answer: Option<&'a Answer>,
+}
+
+pub struct Call {
+    pub id: String,
+    pub origin: Arc<Origin>,
+    pub moment: Moment,
 }
 
 pub struct Write {
@@ -104,6 +125,57 @@ impl Conversation {
             .iter()
             .rfind(|event| matches!(event.kind, EventKind::Prompt(_)));
         last.map_or(0, |event| event.moment)
+    }
+
+    /// The moment of its last answer. A reply that is only implied, as at a stop or in a saved request, comes after all.
+    pub fn last_answer(&self) -> Option<Moment> {
+        if self.ends_in_reply {
+            return Some(Moment::MAX);
+        }
+        self.answers.last().map(|answer| answer.moment)
+    }
+
+    /// Each of its turns: the messages that began it, and the moments from those to the next turn's.
+    pub fn turns(&self) -> Vec<Turn<'_>> {
+        let mut turns: Vec<Turn> = Vec::new();
+        let mut answers = self.answers.iter().peekable();
+        for event in &self.events {
+            let EventKind::Prompt(text) = &event.kind else {
+                continue;
+            };
+            if let Some(last) = turns.last_mut() {
+                while let Some(answer) = answers.next_if(|answer| answer.moment <= event.moment) {
+                    last.answer = Some(answer);
+                }
+                last.moments.end = event.moment;
+            }
+            match turns.last_mut() {
+                // It came before the model had answered the one before, which still holds.
+                Some(last) if last.answer.is_none() => {
+                    last.moments.end = Moment::MAX;
+                    last.prompts.extend(text.as_deref());
+                }
+                last => {
+                    let start = if last.is_some() { event.moment } else { 0 };
+                    turns.push(Turn {
+                        prompts: Vec::from_iter(text.as_deref()),
+                        moments: start..Moment::MAX,
+                        answer: None,
+                    });
+                }
+            }
+        }
+        if turns.is_empty() {
+            turns.push(Turn {
+                prompts: Vec::new(),
+                moments: 0..Moment::MAX,
+                answer: None,
+            });
+        }
+        if let Some(last) = turns.last_mut() {
+            last.answer = answers.last();
+        }
+        turns
     }
 
     /// The writes that the host does not say failed.
@@ -175,6 +247,12 @@ impl Conversations {
         }
     }
 
+    /// Takes a hook's word for the last answer, which the transcript may not have yet.
+    pub fn imply_answer(&mut self, agent: AgentId, text: &str) {
+        self.imply_reply(agent);
+        self.add_answer(agent, text, None);
+    }
+
     /// Takes an item that was sent with each request, and that is told out of its order.
     pub fn take_part_of_every_request(&mut self, item: Item) {
         let (first, has_replied) = (self.now(), self.of(item.agent).has_replied);
@@ -190,6 +268,7 @@ impl Conversations {
         let now = self.now();
         self.of_mut(agent).go_on(now);
         self.of_mut(agent).has_replied = true;
+        self.of_mut(agent).ends_in_reply = true;
         let unanswered = std::mem::take(&mut self.of_mut(agent).unanswered);
         for piece in unanswered.into_iter().flat_map(|(pieces, _)| pieces) {
             self.deliveries[piece].answered = Some(now);
@@ -270,6 +349,14 @@ struct Text<'a> {
 impl Sink for Conversations {
     fn take(&mut self, Item { agent, time, kind }: Item) {
         let now = self.now();
+        let conversation = self.of_mut(agent);
+        if matches!(
+            kind,
+            ItemKind::Prompt { .. } | ItemKind::Answer(_) | ItemKind::Call { .. } | ItemKind::Stop
+        ) {
+            conversation.ends_in_reply = false;
+            conversation.last_time = time.or(conversation.last_time);
+        }
         let text = |kind, origin| Text {
             agent,
             time,
@@ -319,7 +406,7 @@ impl Sink for Conversations {
                 let written = sidelight_transcript::strings(input);
                 self.add_text(
                     text(PieceKind::Input, origin),
-                    &[Part::Text(written.into())],
+                    &[Part::Text(written.as_str().into())],
                 );
                 let pieces = now..self.now();
                 let write = |path: &PathBuf| Write {
@@ -327,7 +414,17 @@ impl Sink for Conversations {
                     path: path.clone(),
                     pieces: pieces.clone(),
                 };
-                self.of_mut(agent).writes.extend(writes.iter().map(write));
+                let conversation = self.of_mut(agent);
+                conversation.writes.extend(writes.iter().map(write));
+                let call = Call {
+                    id: (*id).to_owned(),
+                    origin: Arc::clone(origin),
+                    moment: now,
+                };
+                conversation
+                    .edits
+                    .extend(Edit::of_tool(&call, input, writes, &written));
+                conversation.calls.push(call);
             }
             ItemKind::Result {
                 id,

@@ -22,6 +22,7 @@ pub enum Doubt {
     Changed,
     Unsearched,
     Unanswered,
+    OnlyAuthor,
 }
 
 impl Doubt {
@@ -75,6 +76,10 @@ impl Doubt {
             Self::Unanswered => (
                 "unanswered",
                 "no reply of the model follows them, so the host may never have sent them",
+            ),
+            Self::OnlyAuthor => (
+                "only_author",
+                "only the agent that wrote them was shown them, so another agent must review them",
             ),
             Self::Changed => ("changed", "the file changed while it was being matched"),
             Self::Unsearched => (

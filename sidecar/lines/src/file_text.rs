@@ -4,8 +4,11 @@ use std::{borrow::Cow, ops::Range};
 
 use crate::{escapes, notebook};
 
-/// A NUL byte this early marks a binary file, as it does for git.
+/// NUL bytes this early mark a binary file, as they do for git.
 pub const BINARY_PROBE_BYTES: usize = 8000;
+
+/// Text has at least this many bytes for each NUL.
+const BYTES_FOR_EACH_NUL: usize = 20;
 
 /// Formats that can start with plain text, and that a host sends as media.
 const MEDIA_SIGNATURES: [&[u8]; 5] = [b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"];
@@ -29,33 +32,50 @@ pub fn is_binary(start: &[u8]) -> bool {
         return false;
     }
     let probe = &start[..start.len().min(BINARY_PROBE_BYTES)];
-    memchr::memchr(0, probe).is_some()
+    (memchr::memchr(0, probe).is_some() && !has_only_stray_nuls(probe))
         || MEDIA_SIGNATURES
             .iter()
             .any(|signature| start.starts_with(signature))
 }
 
+/// Source code can have a NUL within a string, and git then takes it for binary.
+fn has_only_stray_nuls(probe: &[u8]) -> bool {
+    let count = |wanted: u8| memchr::memchr_iter(wanted, probe).count();
+    let is_utf8 = str::from_utf8(probe).map_or_else(|fault| fault.error_len().is_none(), |_| true);
+    let has_other_controls = probe.iter().any(|byte| matches!(byte, 1..=8));
+    is_utf8
+        && !has_other_controls
+        && count(0) <= count(b'\n')
+        && count(0) * BYTES_FOR_EACH_NUL <= probe.len()
+}
+
 impl<'a> FileText<'a> {
+    /// Every line as it stands, whatever kind of file it is.
+    pub fn plain(bytes: &'a [u8]) -> Self {
+        let (text, encoding, has_invalid_bytes) = encoding_rs::UTF_8.decode(bytes);
+        let is_utf16 = encoding != encoding_rs::UTF_8;
+        Self {
+            latin1_blanks: (has_invalid_bytes && !is_utf16).then(|| latin1_blanks(bytes)),
+            ..Self::split(text, None, is_utf16)
+        }
+    }
+
     /// `bytes` must be fewer than 1 GiB. Gives `None` for a binary file.
     pub fn new(name: &str, bytes: &'a [u8]) -> Option<Self> {
         if is_binary(bytes) {
             return None;
         }
-        let (text, encoding, has_invalid_bytes) = encoding_rs::UTF_8.decode(bytes);
-        let is_utf16 = encoding != encoding_rs::UTF_8;
-        if name.ends_with(".ipynb")
-            && let Some(source) = notebook::cell_source(&text)
-        {
-            return Some(Self::split(
-                source.text.into(),
-                source.line_numbers,
-                is_utf16,
-            ));
+        if name.ends_with(".ipynb") {
+            let (text, encoding, _) = encoding_rs::UTF_8.decode(bytes);
+            if let Some(source) = notebook::cell_source(&text) {
+                return Some(Self::split(
+                    source.text.into(),
+                    source.line_numbers,
+                    encoding != encoding_rs::UTF_8,
+                ));
+            }
         }
-        Some(Self {
-            latin1_blanks: (has_invalid_bytes && !is_utf16).then(|| latin1_blanks(bytes)),
-            ..Self::split(text, None, is_utf16)
-        })
+        Some(Self::plain(bytes))
     }
 
     fn split(mut text: Cow<'a, str>, numbers: Option<Vec<u64>>, is_utf16: bool) -> Self {

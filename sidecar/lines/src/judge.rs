@@ -1,6 +1,6 @@
 //! Sorts a file's lines into shown, not shown and undecided.
 
-use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
+use std::{collections::BTreeMap, ops::Range, sync::OnceLock};
 
 use sidelight_profile::LineSet;
 use sidelight_transcript::AgentId;
@@ -27,6 +27,9 @@ use crate::{
 /// beside shown lines.
 pub const MAX_BLANK_STRETCHES: usize = 1_000;
 
+/// A search gives a hit with at most this many lines around it.
+const MAX_HIT_LINES: usize = 10;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum LineState {
     Shown,
@@ -49,7 +52,8 @@ pub struct Draft {
     /// Each needle, and the index of the line that it would be a trace of.
     needles: Vec<(usize, Needle)>,
     blank: LineSet,
-    shown_to: BTreeSet<AgentId>,
+    shown_to: BTreeMap<AgentId, Vec<[u64; 2]>>,
+    was_read: bool,
 }
 
 impl Draft {
@@ -208,7 +212,8 @@ impl<'a> Judge<'a> {
             numbers: text.numbers().map(<[u64]>::to_vec),
             needles: Vec::new(),
             blank: LineSet::default(),
-            shown_to: BTreeSet::new(),
+            shown_to: BTreeMap::new(),
+            was_read: false,
         };
         if !self.matches.is_about(file, text) {
             draft.states.fill(LineState::Undecided(Doubt::Changed));
@@ -280,13 +285,33 @@ impl<'a> Judge<'a> {
         }
     }
 
+    fn is_hit_of_search(&self, run: &Run, text: &FileText) -> bool {
+        let received = self.matches.received;
+        let origin = &received.pieces()[received.piece_index(run.span.start)].origin;
+        let is_of_search = || {
+            origin.read.is_none()
+                && crate::paths::words(&origin.arguments)
+                    .any(|word| matches!(word, "grep" | "rg" | "content"))
+        };
+        let is_few = run.indices.len() <= MAX_HIT_LINES && run.indices.len() < text.line_count();
+        self.matches.names.starts_with_path(run.span.start) || (is_few && is_of_search())
+    }
+
     fn apply_runs(&self, file: FileId, text: &FileText, draft: &mut Draft) {
         for run in self.matches.runs.get(&file).into_iter().flatten() {
             let Some((state, agent)) = self.state_of(run) else {
                 continue;
             };
             if state == LineState::Shown {
-                draft.shown_to.insert(agent);
+                let numbers = run
+                    .pairs()
+                    .map(|(_, index)| [text.number(index as usize); 2]);
+                draft
+                    .shown_to
+                    .entry(agent)
+                    .or_default()
+                    .extend(LineSet::from_ranges(numbers).ranges());
+                draft.was_read |= !self.is_hit_of_search(run, text);
             }
             for (line, index) in run.pairs() {
                 let known = &mut draft.states[index as usize];
@@ -386,7 +411,12 @@ impl<'a> Judge<'a> {
             draft.states[stretch].fill(state);
         }
         let mut evidence = LineEvidence {
-            shown_to: std::mem::take(&mut draft.shown_to),
+            shown_to: draft
+                .shown_to
+                .iter()
+                .map(|(agent, lines)| (*agent, lines.into()))
+                .collect(),
+            was_read: draft.was_read,
             blank: std::mem::take(&mut draft.blank),
             resembling,
             ..LineEvidence::default()

@@ -9,12 +9,16 @@
 #![forbid(unsafe_code)]
 
 mod absence;
+pub mod answers;
 mod batch;
 mod catalog;
+mod change;
 mod conversations;
 mod credits;
 mod crowded;
+mod diffs;
 mod doubt;
+mod edits;
 mod escapes;
 mod file_text;
 mod files;
@@ -30,19 +34,26 @@ mod notebook;
 mod own_lines;
 mod paths;
 mod prefix;
+mod prompts;
 mod rearranged;
 mod received;
 mod recipients;
+mod reviews;
 mod run;
+mod shell;
 mod sightings;
+mod stats;
 mod transcripts;
 mod unexplained;
 mod unnamed;
 
 pub use batch::FileEvidence;
 pub use catalog::{Catalog, FileId};
-pub use conversations::{Answer, Conversation, Conversations, Event, EventKind, Moment};
+pub use change::{ChangeEvidence, ChangeMatches, FileChange, Part, Parts};
+pub use conversations::{Answer, Conversation, Conversations, Event, EventKind, Moment, Turn};
+pub use diffs::{header_names, hunk_header, unquote};
 pub use doubt::Doubt;
+pub use edits::Edit;
 pub use file_text::{BINARY_PROBE_BYTES, FileText, is_binary};
 pub use files::{FileContent, Files};
 pub use judge::{Judge, MAX_BLANK_STRETCHES};
@@ -52,7 +63,9 @@ pub use own_lines::{Certainty, OtherFile, OwnLines, Tally};
 pub use paths::words;
 pub use received::{PieceKind, Received};
 pub use recipients::{Reach, Recipients};
+pub use reviews::Review;
 pub use sightings::{OtherVersion, Sightings};
+pub use stats::StatRow;
 pub use transcripts::Transcripts;
 
 #[cfg(test)]

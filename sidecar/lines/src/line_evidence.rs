@@ -1,6 +1,6 @@
 //! The matcher's answer for one version of a file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use sidelight_profile::LineSet;
@@ -29,9 +29,12 @@ pub struct LineEvidence {
     pub resembling: LineSet,
     /// Why lines are undecided.
     pub doubts: BTreeSet<Doubt>,
-    /// The agents whose own results or messages showed a line.
+    /// What each agent's own results or messages showed.
     #[serde(skip)]
-    pub shown_to: BTreeSet<AgentId>,
+    pub shown_to: BTreeMap<AgentId, LineSet>,
+    /// Whether any line came otherwise than as a hit of a search. Only a fresh search tells.
+    #[serde(skip)]
+    pub was_read: bool,
 }
 
 impl LineEvidence {
@@ -56,7 +59,6 @@ impl LineEvidence {
         self.undecided = self.undecided.union(&other.undecided);
         self.written = self.written.union(&other.written);
         self.doubts.extend(&other.doubts);
-        self.shown_to.extend(&other.shown_to);
         self.add_shown(&other.shown);
     }
 

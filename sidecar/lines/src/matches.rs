@@ -103,6 +103,19 @@ impl<'a> Matches<'a> {
         }
     }
 
+    /// Nothing is explained, and no [`crate::Judge`] can be asked.
+    pub(crate) fn of_no_files(received: &'a Received) -> Self {
+        let none = || vec![false; received.line_count() as usize];
+        Self {
+            received,
+            names: Names::default(),
+            runs: BTreeMap::new(),
+            is_explained: none(),
+            is_explained_by_part: none(),
+            versions: HashMap::default(),
+        }
+    }
+
     /// Also credits `favoured` files with the long runs of theirs that came through a copy, a bundle or a saved diff.
     pub fn credit_indirect_runs(
         &mut self,

@@ -61,7 +61,9 @@ impl<'a> Resolver<'a> {
         let mut session_folder = or_else(&call.session_folder, self.catalog.root());
         let own = or_else(&call.folder, &session_folder);
         // An agent that starts in a subfolder has that subfolder's files, and one in a worktree has copies of all.
-        if Path::new(&session_folder).starts_with(self.catalog.root())
+        if let Some(copy) = self.catalog.copy_holding(&session_folder) {
+            session_folder = copy.to_owned();
+        } else if Path::new(&session_folder).starts_with(self.catalog.root())
             && !session_folder[self.catalog.root().len()..].contains("worktree")
         {
             self.catalog.root().clone_into(&mut session_folder);
@@ -179,8 +181,11 @@ impl<'a> Resolver<'a> {
         let mut paths = Vec::new();
         for folder in &place.folders {
             let written = join(folder, word);
-            if let Some(rest) = written.strip_prefix(&place.session_folder)
-                && rest.starts_with('/')
+            if let Some(rest) = written.strip_prefix(
+                self.catalog
+                    .copy_holding(&written)
+                    .unwrap_or(&place.session_folder),
+            ) && rest.starts_with('/')
             {
                 paths.push(format!("{}{rest}", self.catalog.root()));
             }
@@ -289,7 +294,7 @@ fn is_absolute(path: &str) -> bool {
 }
 
 /// `path` taken from `folder`, with `.` and `..` worked out. A Windows path loses its drive.
-fn join(folder: &str, path: &str) -> String {
+pub fn join(folder: &str, path: &str) -> String {
     let path = path.replace('\\', "/");
     let mut joined = String::with_capacity(folder.len() + path.len() + 1);
     if !is_absolute(&path) {

@@ -8,6 +8,14 @@ use jiff::{Span, Timestamp, tz::TimeZone};
 #[derive(Clone, Copy)]
 pub struct Cutoff(pub Timestamp);
 
+impl Cutoff {
+    pub fn system_time(self) -> std::time::SystemTime {
+        self.0
+            .try_into()
+            .unwrap_or(std::time::SystemTime::UNIX_EPOCH)
+    }
+}
+
 impl FromStr for Cutoff {
     type Err = String;
 

@@ -5,28 +5,29 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
-    time::SystemTime,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use sidelight_profile::folder::TaskFolder;
-use sidelight_transcript::split_source;
+use sidelight_profile::Percent;
 
-use super::{exit, lookup::StoreFlag, percent::Percent};
+use super::{
+    exit,
+    lookup::StoreFlag,
+    question::{ChangeArgs, Question},
+};
 use crate::{
+    change::Change,
     cli::age::Cutoff,
     control::outer_runs::OuterRuns,
-    os::{message, message::plural, output_file::Readers, paths, paths::real_path},
+    os::{message, message::plural, output_file::Readers, paths},
     query::{
         coverage::{BINARY, CoverageRequest},
-        diff::Diff,
-        sources::Sources,
+        sources::Taken,
     },
-    store::Store,
     view::{
-        coverage::{CoverageView, lcov, markdown, page, table},
-        terminal,
+        coverage::{CoverageView, lcov, markdown, page, table, words_for_missing},
+        sessions, terminal,
         terminal::Palette,
     },
 };
@@ -37,10 +38,10 @@ const MAX_RANGES_WIDTH: usize = 1000;
 
 #[derive(Args)]
 pub struct CoverageArgs {
-    /// A task, an agent host's transcript, a list of messages, or - for standard input [default: this folder's latest task or session]
+    /// A task, a session's id, a transcript, or - for standard input [default: this repository's latest task or session]
     #[arg(value_name = "ID|TRANSCRIPT")]
     sources: Vec<PathBuf>,
-    /// Take all of this folder's tasks and sessions that were active within this time, such as 90min, 12h or 7d
+    /// Take all of this repository's tasks and sessions that were active within this time, such as 90min, 12h or 7d
     #[arg(long, value_name = "AGE", allow_hyphen_values = true)]
     since: Option<Cutoff>,
     /// Count only this agent: main, a task, or a subagent's name, description, type or id
@@ -49,10 +50,9 @@ pub struct CoverageArgs {
     /// Count every line of this file or folder [default: a task's inputs, or else the files of which any line was shown]
     #[arg(long, value_name = "PATH")]
     path: Vec<PathBuf>,
-    /// Count only the lines that this git diff adds or changes, such as main...HEAD, HEAD~3, or HEAD for what is not committed
-    #[arg(long, value_name = "REVISIONS", allow_hyphen_values = true)]
-    diff: Option<String>,
-    /// Exit 1 if a smaller share was shown, and list the lines that are left
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// Exit 1 if a smaller share was shown, and list the lines that are left [default: with --diff, fail-under in .sidelight.toml]
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     fail_under: Option<Percent>,
     /// How to show it [default: by the ending of --output, else table]
@@ -84,17 +84,14 @@ impl CoverageArgs {
     }
 
     fn format(&self) -> CoverageFormat {
-        let ending = self
-            .output()
-            .and_then(Path::extension)
-            .map(|ending| ending.to_string_lossy().to_lowercase());
-        self.format.unwrap_or(match ending.as_deref() {
-            Some("html" | "htm") => CoverageFormat::Html,
-            Some("json") => CoverageFormat::Json,
-            Some("md") => CoverageFormat::Markdown,
-            Some("info" | "lcov") => CoverageFormat::Lcov,
-            _ => CoverageFormat::Table,
-        })
+        self.format
+            .unwrap_or(match super::output::ending(self.output()).as_deref() {
+                Some("html" | "htm") => CoverageFormat::Html,
+                Some("json") => CoverageFormat::Json,
+                Some("md") => CoverageFormat::Markdown,
+                Some("info" | "lcov") => CoverageFormat::Lcov,
+                _ => CoverageFormat::Table,
+            })
     }
 }
 
@@ -105,45 +102,50 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
     // Inside a run, the files that this opens are not the worker's doing.
     let mut outer_runs = OuterRuns::join();
     outer_runs.exempt_own_opens();
-    let mut sources = Sources::new(store.as_ref(), &here);
-    for name in &args.sources {
-        add_named(&mut sources, name, store_flag, args.fail_under.is_some())?;
-    }
-    if args.sources.is_empty() || args.since.is_some() {
-        let since = args
-            .since
-            .map(|cutoff| SystemTime::try_from(cutoff.0).unwrap_or(SystemTime::UNIX_EPOCH));
-        let found = sources.add_found(since)?;
+    let mut question = Question::new(
+        &args.sources,
+        &args.change,
+        &here,
+        store.as_ref(),
+        store_flag,
+        args.fail_under.is_some(),
+    )?;
+    let mut taken = Vec::new();
+    if !question.has_sources() || args.since.is_some() {
+        taken = question
+            .sources
+            .add_found(args.since.map(Cutoff::system_time))?;
         if args.format() != CoverageFormat::Summary {
-            tell_of_found(&found);
+            tell_of_found(&taken, args.since.is_some());
         }
     }
-    let store_path = store.as_ref().map_or(Path::new("/dev/null"), Store::path);
-    let mut request = CoverageRequest {
-        root: sources.root().into(),
-        store: store_path.into(),
+    let change = question.change(&args.path, args.output())?;
+    let paths = args.path.iter().filter(|_| change.is_none());
+    let request = CoverageRequest {
+        root: question.sources.root().into(),
+        store: question.store_path().into(),
         agents: args.agent.clone(),
-        paths: args
-            .path
-            .iter()
-            .map(|path| here.join(path).into())
-            .collect(),
-        diff: None,
+        paths: paths.map(|path| here.join(path).into()).collect(),
         with_detail: args.format() == CoverageFormat::Html,
+        change,
     };
-    if let Some(revisions) = &args.diff {
-        // These may lie untracked in the repository, and are nothing to review.
-        let output = args.output().map(|path| real_path(&here.join(path)));
-        let own = sources
-            .transcript_files()
-            .chain([store_path])
-            .chain(output.as_deref());
-        request.diff = Some(Diff::read(&request.root, revisions, &Vec::from_iter(own))?);
+    let least = args
+        .fail_under
+        .or(request.change.as_ref().and_then(|change| change.fail_under));
+    if let (Some(change), Some(_)) = (&request.change, least) {
+        let unasked = taken.first().filter(|_| args.since.is_none());
+        change
+            .require_not_empty()
+            .and_then(|()| require_fresh(unasked, change))
+            .context("--fail-under cannot be checked")?;
     }
-    let coverage = sources.answer(&request)?;
+    let coverage = question.sources.answer(&request)?;
     let view = CoverageView {
         coverage: &coverage,
-        root: &request.root,
+        root: request
+            .change
+            .as_ref()
+            .map_or(&request.root, |change| &change.top),
     };
     terminal::write_to(args.output(), Readers::Usual, |out| {
         Ok(write(out, &view, args)?)
@@ -152,7 +154,7 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
         let undecided = plural(coverage.total.undecided as usize, "undecided line");
         message::say(&format!("the tracefile counts {undecided} as not hit."));
     }
-    let Some(least) = args.fail_under else {
+    let Some(least) = least else {
         return Ok(ExitCode::SUCCESS);
     };
     require_all_counted(&view).context("--fail-under cannot be checked")?;
@@ -169,16 +171,28 @@ fn require_all_counted(view: &CoverageView) -> Result<()> {
     {
         bail!("cannot read {}: {}", view.name(&file.path), file.reason);
     }
-    match &coverage.diff {
-        Some(diff) if diff.gone_lines > 0 => bail!(
-            "{}. Restore them, or give one revision, which is compared with the working tree",
-            diff.words_for_gone_lines()
-        ),
-        None if coverage.total.lines == 0 && !view.is_blank() => {
-            bail!("the files have no lines of text")
-        }
-        _ => Ok(()),
-    }
+    ensure!(
+        !coverage.is_of_touched_files,
+        "nothing is named to count, and any agent has seen the files that it has seen. Add --diff or --path"
+    );
+    ensure!(
+        coverage.diff.is_some() || coverage.total.lines > 0,
+        "the files have no lines of text"
+    );
+    Ok(())
+}
+
+/// If the reviewer never started, the latest session is somebody else's.
+fn require_fresh(latest: Option<&Taken>, change: &Change) -> Result<()> {
+    let Some((latest, begun)) = latest.zip(change.first_commit_time) else {
+        return Ok(());
+    };
+    let is_stale = !latest.is_review() && latest.time().is_some_and(|ended| ended < begun);
+    ensure!(
+        !is_stale,
+        "the latest session is no review, and it ended before the change's first commit. Name the reviewer's; `sidelight sessions` lists them"
+    );
+    Ok(())
 }
 
 fn write(out: &mut dyn Write, view: &CoverageView, args: &CoverageArgs) -> io::Result<()> {
@@ -195,18 +209,6 @@ fn write(out: &mut dyn Write, view: &CoverageView, args: &CoverageArgs) -> io::R
 /// Says whether enough was shown, and if not lists what is left.
 fn check(view: &CoverageView, least: Percent) -> bool {
     let total = &view.coverage.total;
-    if least.is_like_a_fraction() {
-        message::say(&format!(
-            "--fail-under takes a percentage, so this asks for only {least}."
-        ));
-    }
-    // With no file named, an agent that was shown nothing has no lines to fall short of.
-    if view.is_blank() && !least.is_reached_by(0, 1) {
-        message::say(&format!(
-            "no line of any file was shown, which is under {least}."
-        ));
-        return false;
-    }
     if least.is_reached_by(total.shown, total.lines) {
         return true;
     }
@@ -221,7 +223,7 @@ fn check(view: &CoverageView, least: Percent) -> bool {
         message::say(&format!(
             "  {}: {}",
             view.name(&file.path),
-            message::ranges(&file.missing(), MAX_RANGES_WIDTH)
+            words_for_missing(file, MAX_RANGES_WIDTH)
         ));
     }
     if files.len() > MAX_FILES_TO_READ {
@@ -233,31 +235,12 @@ fn check(view: &CoverageView, least: Percent) -> bool {
     false
 }
 
-/// A file comes before a task whose id only starts with its name.
-fn add_named(sources: &mut Sources, source: &Path, store: &StoreFlag, is_gate: bool) -> Result<()> {
-    let name = source.to_string_lossy();
-    let (file, _) = split_source(source);
-    let is_file = source == Path::new("-") || file.metadata().is_ok_and(|found| !found.is_dir());
-    let looks_like_a_file = name.starts_with('.')
-        || name.contains('/')
-        || name.ends_with(".json")
-        || name.ends_with(".jsonl");
-    let is_task = store.task_with_id(&name).is_some() || TaskFolder::at(source).exists();
-    if !is_task && (is_file || looks_like_a_file) {
-        return sources.add_transcript(source);
-    }
-    let found = if is_gate {
-        store.find_task_to_check(source)
-    } else {
-        store.find_task(source)
-    };
-    let folder = found.with_context(|| format!("{name} is neither a transcript nor a task"))?;
-    sources.add_task(&folder)
-}
-
-fn tell_of_found(found: &[String]) {
-    for source in found.iter().take(MAX_SESSIONS_NAMED) {
-        message::say(&format!("taking {source}"));
+fn tell_of_found(found: &[Taken], takes_all: bool) {
+    for taken in found.iter().take(MAX_SESSIONS_NAMED) {
+        message::say(&format!(
+            "taking {}",
+            sessions::words_for_taken(taken, takes_all)
+        ));
     }
     if found.len() > MAX_SESSIONS_NAMED {
         message::say(&format!(

@@ -101,6 +101,8 @@ fn call(cli: Cli, inheritance: Inheritance) -> Result<ExitCode> {
         Command::Hook(args) => Ok(hook::hook(&args, &store)),
         Command::Setup(args) => setup::setup(&args, &store.locate()?),
         Command::Inspect(args) => inspect::inspect(&args, &store),
+        Command::Check(args) => super::check::check(&args, &store),
+        Command::Sessions(args) => super::sessions::sessions(&args, &store),
         Command::Coverage(args) => coverage::coverage(&args, &store),
         Command::Trace(args) => super::trace::trace(&args, &store.locate()?),
         Command::List(args) => list::list(&args, &store.locate()?),

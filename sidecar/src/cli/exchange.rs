@@ -107,6 +107,7 @@ pub fn import(path: &Path, store: &Store) -> Result<ExitCode> {
         )
     };
     let here = paths::working_folder()?;
+    let path = &super::question::transcript_named(path, &here)?;
     let mut unchained = 0;
     let admitted = match import::recognise(path, &here).map_err(refusal)? {
         ImportSource::Transcript(transcripts) => {

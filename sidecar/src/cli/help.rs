@@ -8,7 +8,7 @@ use super::Cli;
 const GROUPS: [(&str, &[&str]); 7] = [
     (
         "See what an agent was given and what it looked at",
-        &["run", "coverage", "inspect", "trace"],
+        &["check", "sessions", "coverage", "run", "inspect", "trace"],
     ),
     (
         "Get started",

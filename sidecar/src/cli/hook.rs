@@ -1,6 +1,6 @@
 //! `hook`: the command that an agent host calls.
 
-use std::{ffi::OsString, io, process::ExitCode};
+use std::{ffi::OsString, io, path::Path, process::ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{
@@ -14,14 +14,20 @@ use sidelight_profile::event::Gap;
 
 use super::lookup::StoreFlag;
 use crate::{
+    control::outer_runs::OuterRuns,
     hosts::{
         adapter::{Adapter, Dialect, scripts},
         hook,
         hook::Answer,
     },
-    os::{log::LogFailure, message},
+    os::{
+        log::LogFailure,
+        message,
+        paths::{real_path, repository_top},
+    },
+    query::check::warnings,
     recorder::Recorder,
-    view::terminal,
+    view::{summary, terminal},
 };
 
 #[derive(Args)]
@@ -71,7 +77,9 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
                 return print(dialect, payload, &Recorder::hear_stop(&call)?);
             }
             if Recorder::is_attached_by_run(dialect) {
-                tracing::debug!("this installed hook is passed over, as `run` has attached its own");
+                tracing::debug!(
+                    "this installed hook is passed over, as `run` has attached its own"
+                );
                 return Ok(());
             }
             let is_from_environment = args.task.is_some();
@@ -91,8 +99,26 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
         }
         _ => bail!("give --adapter, or --dialect and --task"),
     };
-    let answer = recorder.hear(hook::parse(dialect, &payload))?;
+    let mut answer = recorder.hear(hook::parse(dialect, &payload))?;
+    if let (None, Ok(payload)) = (&args.task, &payload) {
+        answer.notice = notice_at_stop(payload, store.path());
+    }
     print(dialect, payload, &answer)
+}
+
+/// A line for the person, if this is the main agent's stop and its turn has a warning.
+fn notice_at_stop(payload: &Value, store: &Path) -> Option<String> {
+    let stop = hook::main_stop(payload)?;
+    let folder = real_path(stop.folder);
+    let root = repository_top(&folder).unwrap_or(&folder);
+    let mut outer_runs = OuterRuns::join();
+    outer_runs.exempt_own_opens();
+    let found = warnings::of_last_turn(stop.transcript, stop.answer, root, store);
+    summary::notice(
+        &found
+            .inspect_err(|error| tracing::warn!(%error, "the answer is not checked"))
+            .ok()?,
+    )
 }
 
 fn print(dialect: Dialect, payload: Result<Value, Gap>, answer: &Answer) -> Result<()> {

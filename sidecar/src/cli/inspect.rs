@@ -1,7 +1,7 @@
 //! `inspect`: shows a task, and gives a verdict for scripts.
 
+use crate::query::check::{Finding, warnings};
 use std::{
-    ffi::OsStr,
     io,
     io::Write,
     path::{Path, PathBuf},
@@ -88,16 +88,12 @@ impl InspectArgs {
     }
 
     fn format(&self) -> Format {
-        let extension = self
-            .output
-            .as_deref()
-            .and_then(Path::extension)
-            .and_then(OsStr::to_str);
-        self.format.unwrap_or(match extension {
-            Some("html" | "htm") => Format::Html,
-            Some("json") => Format::Json,
-            _ => Format::Table,
-        })
+        self.format
+            .unwrap_or(match super::output::ending(self.output()).as_deref() {
+                Some("html" | "htm") => Format::Html,
+                Some("json") => Format::Json,
+                _ => Format::Table,
+            })
     }
 }
 
@@ -125,8 +121,12 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
     } else {
         Readers::Usual
     };
+    let warnings = match args.format() {
+        Format::Table => warnings::of_family(store.locate().ok().as_ref(), &folder, &family),
+        _ => Vec::new(),
+    };
     terminal::write_to(args.output(), readers, |out| {
-        Ok(write(out, &family, messages.as_ref(), args)?)
+        Ok(write(out, &family, messages.as_ref(), &warnings, args)?)
     })?;
     let mut status = ExitCode::SUCCESS;
     if args.check {
@@ -141,6 +141,7 @@ fn write(
     out: &mut dyn Write,
     family: &Family,
     messages: Option<&Messages>,
+    warnings: &[Finding],
     args: &InspectArgs,
 ) -> io::Result<()> {
     match args.format() {
@@ -150,6 +151,7 @@ fn write(
                 inspection: &family.head,
                 palette,
                 all: args.all,
+                warnings,
             }
             .write(out, family)
         }

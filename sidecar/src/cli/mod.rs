@@ -3,6 +3,7 @@
 //! Flags become plain requests here, and no other module sees a `clap` type.
 
 mod age;
+mod check;
 mod completions;
 mod conform;
 mod coverage;
@@ -20,11 +21,12 @@ mod log;
 mod lookup;
 mod manual;
 mod output;
-mod percent;
 mod prune;
+mod question;
 mod run;
 mod schema;
 mod scratch;
+mod sessions;
 mod setup;
 mod show;
 mod supply;
@@ -68,6 +70,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say whether a change has been reviewed, and what an agent's answers rest on
+    #[command(
+        after_help = "It needs no set-up, calls no model and stores nothing. With --diff, it exits 1 unless all of the change was shown to a reviewer.\n\nExample:\n  sidelight check --diff main...HEAD"
+    )]
+    Check(check::CheckArgs),
+    /// List this repository's agent sessions, newest first
+    #[command(after_help = "Example:\n  sidelight sessions --diff main...HEAD")]
+    Sessions(sessions::SessionsArgs),
     /// Run an agent or any command, and record what it was given and what it looked at
     #[command(
         after_help = "Example:\n  sidelight run --id review-1 --input A.md --input src -- ./review.sh"
@@ -149,7 +159,7 @@ pub enum Command {
     /// Add the tasks in a bundle, an agent's transcript or a finished OpenProse run, and print their ids
     #[command(after_help = "Example:\n  sidelight import review-1.tar")]
     Import {
-        /// A bundle or a transcript, - for standard input, or a run's folder
+        /// A bundle, a transcript, a session's id, - for standard input, or a run's folder
         path: PathBuf,
     },
     /// Write the format's JSON Schemas and vocabularies

@@ -12,6 +12,11 @@ pub fn file(flag: Option<&Path>) -> Option<&Path> {
     flag.filter(|path| *path != Path::new("-"))
 }
 
+/// The ending of an output's name, in lower case.
+pub fn ending(file: Option<&Path>) -> Option<String> {
+    Some(file?.extension()?.to_string_lossy().to_lowercase())
+}
+
 /// Has `write` fill the folder that the flag names. For `-`, the files go to standard output as a tar stream.
 pub fn folder(
     flag: &Path,

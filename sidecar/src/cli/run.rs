@@ -52,7 +52,7 @@ pub struct RunArgs {
     /// Supply a file or a folder, and demand that some agent is shown all of its lines
     #[arg(long, value_name = "PATH", group = "demand")]
     must_read: Vec<PathBuf>,
-    /// The same for the lines that a git diff adds or changes, such as main...HEAD
+    /// The same for all that a git diff adds and removes, such as main...HEAD
     #[arg(
         long,
         value_name = "REVISIONS",
@@ -60,6 +60,9 @@ pub struct RunArgs {
         allow_hyphen_values = true
     )]
     must_read_diff: Option<String>,
+    /// Do not demand the changed files that match this pattern, which is written as in .gitignore
+    #[arg(long, value_name = "GLOB", requires = "must_read_diff")]
+    exclude: Vec<String>,
     /// How often the agent may be sent back at its stop, for demanded lines that are left
     #[arg(long, value_name = "N", default_value = "3", requires = "demand")]
     send_back: u32,
@@ -126,6 +129,7 @@ impl RunArgs {
             asks_for_report: !self.no_ask,
             must_read: self.must_read.clone(),
             must_read_diff: self.must_read_diff.clone(),
+            exclude: self.exclude.clone(),
             send_back_limit: self.send_back,
             produces: crate::task::outputs::declared(&self.produces)?,
             is_quiet: self.quiet,
@@ -189,6 +193,7 @@ fn run_as(
         && let Err(error) = summary::after_run(
             &finished.plan.folder,
             &finished.plan.handoff,
+            &store,
             store_flag.0.as_deref(),
         )
     {

@@ -16,7 +16,12 @@ pub fn schema(flag: &Path) -> Result<ExitCode> {
 fn write_schemas(folder: &Path) -> Result<()> {
     let failure = || format!("cannot write in {}", folder.display());
     fs::create_dir_all(folder).with_context(failure)?;
-    for (name, text) in sidelight_profile::schema::files() {
+    let of_check =
+        serde_json::to_string_pretty(&schemars::schema_for!(crate::query::check::Check))? + "\n";
+    for (name, text) in sidelight_profile::schema::files()
+        .into_iter()
+        .chain([("check.schema.json".into(), of_check)])
+    {
         output_file::write(&folder.join(name), Readers::Usual, |out| {
             out.write_all(text.as_bytes())
         })

@@ -84,7 +84,13 @@ pub fn handoff(args: &HandoffArgs, store: &Store) -> Result<ExitCode> {
 pub fn end(args: &EndArgs, store: &Store) -> Result<ExitCode> {
     let declared = outputs::declared(&args.produces)?;
     let id = resolve_id(store, &args.id)?;
-    unwrapped::end(&id, args.transcript.as_deref(), &declared, store)?;
+    let here = crate::os::paths::working_folder()?;
+    let transcript = args
+        .transcript
+        .as_deref()
+        .map(|name| super::question::transcript_named(name, &here))
+        .transpose()?;
+    unwrapped::end(&id, transcript.as_deref(), &declared, store)?;
     if let (_, Some(returned)) = store.folder(&id).latest_run()? {
         for unmade in &returned.outputs_unmade {
             message::say(&format!(

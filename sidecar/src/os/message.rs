@@ -2,8 +2,6 @@
 
 use std::{io, io::Write};
 
-use sidelight_profile::LineSet;
-
 use crate::os::log::LogFailure;
 
 /// `text` as it is safe to print, at a terminal or in a CI system's log.
@@ -80,31 +78,4 @@ pub fn plural(count: usize, noun: &str) -> String {
         return format!("1 {noun}");
     }
     format!("{count} {noun}s")
-}
-
-/// As many ranges of lines as fit in `width` columns, and how many more there are.
-pub fn ranges(lines: &LineSet, width: usize) -> String {
-    let all = lines.ranges();
-    let mut listed = String::new();
-    for (index, [first, last]) in all.iter().enumerate() {
-        let range = if first == last {
-            first.to_string()
-        } else {
-            format!("{first}-{last}")
-        };
-        let later = all.len() - index - 1;
-        let reserved = if later == 0 {
-            0
-        } else {
-            format!(" and {later} more").len()
-        };
-        if index > 0 && listed.len() + 2 + range.len() + reserved > width {
-            return format!("{listed} and {} more", later + 1);
-        }
-        if index > 0 {
-            listed.push_str(", ");
-        }
-        listed.push_str(&range);
-    }
-    listed
 }

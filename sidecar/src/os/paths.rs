@@ -56,6 +56,10 @@ pub fn levels_to_repository(folder: &Path) -> Option<usize> {
         .position(|above| above.join(".git").exists())
 }
 
+pub fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().nth(levels_to_repository(folder)?)
+}
+
 /// A path from `folder`, with bytes that are not UTF-8 as escapes.
 pub fn relative(path: &Path, folder: &Path) -> String {
     let path = path.strip_prefix(folder).unwrap_or(path);

@@ -1,15 +1,17 @@
 //! Questions over tasks and transcripts.
 
 mod agents;
+pub mod check;
 pub mod coverage;
 pub mod delegated;
-pub mod diff;
 pub mod family;
 pub mod file_history;
 mod index;
 pub mod listing;
 pub mod requirements;
 pub mod retention;
+pub mod session_list;
+pub mod sessions;
 pub mod sources;
 mod tasks;
 pub mod trace;

@@ -2,6 +2,7 @@
 //!
 //! What a replaced worker left undone is not held against the task.
 
+use sidelight_profile::record::DemandResult;
 use std::collections::HashSet;
 
 use sidelight_profile::{
@@ -64,13 +65,14 @@ pub fn leaves_demanded_lines(task: &Inspection) -> Option<String> {
     if task.runs.last().is_none_or(|run| run.returned_at.is_none()) {
         return Some("must-read is not met: the last run has not returned".into());
     }
-    if task.must_read.is_empty() {
+    let is_all_excused = task
+        .must_read_diff
+        .as_ref()
+        .is_some_and(|diff| !diff.not_required.is_empty());
+    if task.must_read.is_empty() && !is_all_excused {
         return Some("must-read is not met: no lines were demanded".into());
     }
-    let mut files = task
-        .must_read
-        .iter()
-        .filter(|result| !result.not_shown.is_empty() || !result.undecided.is_empty());
+    let mut files = DemandResult::unmet(&task.must_read, task.must_read_diff.as_ref()).into_iter();
     let first = files.next()?;
     Some(format!(
         "must-read is not met: demanded lines are not known to have been shown in {}, such as {}",

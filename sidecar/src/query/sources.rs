@@ -1,6 +1,7 @@
 //! The tasks and transcripts that a question of coverage is about.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -8,26 +9,47 @@ use std::{
 use anyhow::{Context, Result, bail};
 use sidelight_lines::Transcripts;
 use sidelight_profile::folder::TaskFolder;
-use sidelight_transcript::{
-    discovery,
-    discovery::{FoundSession, HostFolder},
-};
 
 use super::{
     coverage,
     coverage::{Coverage, CoverageRequest},
-    delegated, tasks,
+    delegated,
+    sessions::{Finder, Role, Session, SessionRow},
+    tasks,
     tasks::{FoundTask, Tasks},
 };
-use crate::{
-    os::{message, paths, progress::Progress},
-    store::Store,
-};
+use crate::{os::progress::Progress, store::Store};
+
+/// A task or a session that was found, and not named.
+pub enum Taken {
+    Task(FoundTask, Option<SessionRow>),
+    Session(SessionRow),
+}
+
+impl Taken {
+    pub fn time(&self) -> Option<jiff::Timestamp> {
+        match self {
+            Self::Task(task, _) => task.returned?.try_into().ok(),
+            Self::Session(row) => row.time,
+        }
+    }
+
+    pub fn is_review(&self) -> bool {
+        match self {
+            Self::Task(task, row) => {
+                task.demanded_diff().is_some()
+                    || row.as_ref().is_some_and(|row| row.role == Role::Reviewer)
+            }
+            Self::Session(row) => row.role == Role::Reviewer,
+        }
+    }
+}
 
 pub struct Sources<'a> {
-    store: Option<&'a Store>,
-    tasks: Tasks,
-    transcripts: Transcripts,
+    pub store: Option<&'a Store>,
+    pub tasks: Tasks,
+    pub transcripts: Transcripts,
+    pub finder: Finder,
     /// The folder that stands for the sessions' own.
     folder: PathBuf,
     progress: Progress,
@@ -35,10 +57,14 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn new(store: Option<&'a Store>, here: &Path) -> Self {
+        let finder = Finder::new(here);
+        let mut transcripts = Transcripts::default();
+        transcripts.roster.rollouts = finder.rollouts.clone();
         Self {
             store,
             tasks: Tasks::default(),
-            transcripts: Transcripts::default(),
+            transcripts,
+            finder,
             folder: here.to_owned(),
             progress: Progress::of_bytes("reading transcripts"),
         }
@@ -53,76 +79,74 @@ impl<'a> Sources<'a> {
         read.with_context(|| format!("cannot read the transcript {}", source.display()))
     }
 
-    /// Adds the tasks and sessions of this folder, or else of the nearest one above it in its repository, and describes
-    /// each. With no `since` it takes only the latest.
-    pub fn add_found(&mut self, since: Option<SystemTime>) -> Result<Vec<String>> {
-        let here = self.folder.clone();
-        let hosts = HostFolder::all();
-        let warn = |error| message::warn("some sessions are not searched", &error);
-        let levels = paths::levels_to_repository(&here).unwrap_or(0);
-        for folder in here.ancestors().take(levels + 1) {
-            let sessions = discovery::sessions(&hosts, folder, since, warn);
-            let tasks = self
-                .store
-                .map(|store| tasks::of_folder(store, folder, since))
-                .unwrap_or_default();
-            if sessions.is_empty() && tasks.is_empty() {
-                continue;
-            }
-            folder.clone_into(&mut self.folder);
-            let whose = if folder == here {
-                "this folder".to_owned()
-            } else {
-                folder.display().to_string()
-            };
-            return self.add_of_folder(&tasks, &sessions, &whose, since.is_some());
-        }
-        if !self.transcripts.roster.sessions.is_empty() || !self.tasks.agents.is_empty() {
-            return Ok(Vec::new());
-        }
-        let places =
-            Vec::from_iter(hosts.iter().map(|host| host.path.display().to_string())).join(", ");
-        let when = if since.is_some() { " in that time" } else { "" };
-        bail!(
-            "found no agent session of {}{when}. It looked in the store, and in {places}. Name a transcript that is elsewhere, or an imported task: `sidelight coverage FILE` or `sidelight coverage ID`",
-            here.display()
-        )
+    pub fn found_tasks(&self, since: Option<SystemTime>) -> Vec<FoundTask> {
+        self.store
+            .map(|store| tasks::of_places(store, &self.finder.places, since))
+            .unwrap_or_default()
     }
 
-    /// A session that a task recorded counts once, as that task.
-    fn add_of_folder(
-        &mut self,
-        tasks: &[FoundTask],
-        sessions: &[FoundSession],
-        whose: &str,
-        takes_all: bool,
-    ) -> Result<Vec<String>> {
-        let which = if takes_all { "a" } else { "the latest" };
+    /// Adds the repository's latest task or session, or with `since` all of that time. One that a task recorded counts once, as that task.
+    pub fn add_found(&mut self, since: Option<SystemTime>) -> Result<Vec<Taken>> {
+        let most = if since.is_some() { usize::MAX } else { 1 };
+        let mut asking = Vec::new();
+        let others = self.finder.sessions(since).filter(|session| {
+            asking.extend(session.is_asking.then(|| session.found.source.clone()));
+            !session.is_asking
+        });
+        let sessions = Vec::from_iter(
+            others
+                .take(most)
+                .map(|Session { row, found, .. }| (row, found)),
+        );
+        let is_asking = |task: &FoundTask| {
+            !asking.is_empty() && task.sources().iter().any(|source| asking.contains(source))
+        };
         let mut taken = Vec::new();
-        for task in tasks {
-            let is_latest = sessions.first().is_none_or(|session| task.covers(session));
-            if takes_all || is_latest {
-                taken.push(format!(
-                    "{which} task of {whose} that has a transcript: {}",
-                    task.id
-                ));
+        let mut recorded = HashSet::new();
+        for task in self
+            .found_tasks(since)
+            .into_iter()
+            .filter(|task| !is_asking(task))
+            .take(most)
+        {
+            if since.is_some()
+                || sessions
+                    .first()
+                    .is_none_or(|(_, latest)| task.covers(latest))
+            {
+                let known = self.tasks.agents.len();
                 self.add_task(&task.folder)?;
+                let sources = Vec::from_iter(
+                    self.tasks.agents[known..]
+                        .iter()
+                        .filter_map(|agent| agent.source()),
+                );
+                let own =
+                    Vec::from_iter(sessions.iter().filter(|(_, found)| {
+                        sources.contains(&&*found.source) && task.covers(found)
+                    }));
+                recorded.extend(own.iter().map(|(_, found)| found.source.clone()));
+                taken.push(Taken::Task(task, own.first().map(|(row, _)| row.clone())));
             }
         }
-        for session in sessions {
-            let is_recorded = self.tasks.has_transcript(&session.source)
-                && tasks.iter().any(|task| task.covers(session));
-            if is_recorded || (!takes_all && !self.tasks.agents.is_empty()) {
-                continue;
+        for (row, found) in sessions {
+            if !recorded.contains(&found.source) && taken.len() < most {
+                self.add_session(&row)?;
+                taken.push(Taken::Session(row));
             }
-            let host = session.form.name;
-            taken.push(format!(
-                "{which} session of {whose}, from {host}: {}",
-                session.source.display()
-            ));
-            self.add_transcript(&session.source)?;
+        }
+        if self.transcripts.roster.sessions.is_empty() && self.tasks.agents.is_empty() {
+            bail!("{}", self.finder.words_for_none(since));
         }
         Ok(taken)
+    }
+
+    /// Adds one of the repository's. Unless it started in this very folder, its files are counted from the repository's top.
+    pub fn add_session(&mut self, row: &SessionRow) -> Result<()> {
+        if Path::new(&row.folder) != self.folder {
+            self.finder.top().clone_into(&mut self.folder);
+        }
+        self.add_transcript(&row.transcript)
     }
 
     /// The files that the transcripts were read from.
@@ -144,6 +168,11 @@ impl<'a> Sources<'a> {
             }
             _ => &self.folder,
         }
+    }
+
+    /// Ends the reading.
+    pub fn into_parts(self) -> (Transcripts, Tasks, Finder) {
+        (self.transcripts, self.tasks, self.finder)
     }
 
     pub fn answer(self, request: &CoverageRequest) -> Result<Coverage> {

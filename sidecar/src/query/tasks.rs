@@ -12,11 +12,12 @@ use anyhow::{Context, Result};
 use sidelight_lines::Transcripts;
 use sidelight_profile::{
     Digest, TaskId,
+    event::Event,
     folder::{Records, TaskFolder},
-    inspect::{Conversation, conversations},
+    inspect::{Conversation, conversations, demanded_diff},
     vocabulary::Role,
 };
-use sidelight_transcript::{AgentId, discovery::FoundSession, split_source};
+use sidelight_transcript::{AgentId, Places, discovery::FoundSession, split_source};
 
 use crate::{
     os::progress::Progress,
@@ -32,6 +33,8 @@ pub struct TaskAgent {
     pub name: Option<String>,
     pub parent: Option<TaskId>,
     pub conversation: Conversation,
+    /// The files that its task is known to have written.
+    pub written: HashSet<PathBuf>,
 }
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ pub struct Tasks {
     pub folder: Option<PathBuf>,
     /// The folders of those that were asked for.
     pub added: Vec<PathBuf>,
+    pub has_demanded_diff: bool,
     known: HashSet<TaskId>,
 }
 
@@ -82,6 +86,12 @@ impl Tasks {
             self.inputs
                 .extend(members.map(|file| file.path.to_path_buf()));
         }
+        self.has_demanded_diff |= demanded_diff(&records.handoffs).is_some();
+        let lines = records.streams.iter().flat_map(|stream| &stream.lines);
+        let written = HashSet::from_iter(lines.filter_map(|line| match &line.event {
+            Event::FileWrite(write) => Some(write.path.to_path_buf()),
+            _ => None,
+        }));
         let mut conversations = conversations(records);
         conversations.retain(|conversation| !conversation.may_be_script);
         self.agents
@@ -90,13 +100,8 @@ impl Tasks {
                 name: records.task.name.clone(),
                 parent: records.task.parent.clone(),
                 conversation,
+                written: written.clone(),
             }));
-    }
-
-    pub fn has_transcript(&self, source: &Path) -> bool {
-        self.agents
-            .iter()
-            .any(|agent| agent.source() == Some(source))
     }
 }
 
@@ -178,10 +183,27 @@ pub struct FoundTask {
     pub id: TaskId,
     pub folder: TaskFolder,
     /// With none, it is still running.
-    returned: Option<SystemTime>,
+    pub returned: Option<SystemTime>,
 }
 
 impl FoundTask {
+    /// The digest of the diff that was demanded of it.
+    pub fn demanded_diff(&self) -> Option<Digest> {
+        Some(demanded_diff(&self.folder.handoffs().ok()?)?.digest)
+    }
+
+    /// The transcripts of its own agent.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let all = self
+            .folder
+            .read_briefly()
+            .map(|records| conversations(&records))
+            .unwrap_or_default();
+        all.into_iter()
+            .filter_map(|conversation| Some(conversation.search?.source?.into()))
+            .collect()
+    }
+
     /// Whether a session has not gone on since this task's return. A host adds a few last records after its stop.
     pub fn covers(&self, session: &FoundSession) -> bool {
         self.returned
@@ -189,8 +211,8 @@ impl FoundTask {
     }
 }
 
-/// The tasks of a folder that were active since `since` and are no host's subagent, latest first. With no `since`, only the latest.
-pub fn of_folder(store: &Store, folder: &Path, since: Option<SystemTime>) -> Vec<FoundTask> {
+/// The tasks of some places that were active since `since` and are no host's subagent, latest first.
+pub fn of_places(store: &Store, places: &Places, since: Option<SystemTime>) -> Vec<FoundTask> {
     let has_tools = |task: &TaskFolder| {
         let mut streams = fs::read_dir(task.path().join("observations"))
             .into_iter()
@@ -215,7 +237,7 @@ pub fn of_folder(store: &Store, folder: &Path, since: Option<SystemTime>) -> Vec
                 && relations::has_parent_beside(&record, &task)
         };
         // An imported task is as new as its import, and not as its session.
-        if *record.working_folder != *folder
+        if !places.hold(&record.working_folder)
             || id.as_str().starts_with("past-")
             || !has_tools(&task)
             || is_subagent()
@@ -244,8 +266,5 @@ pub fn of_folder(store: &Store, folder: &Path, since: Option<SystemTime>) -> Vec
         }
     }
     found.sort_by_key(|task| Reverse(task.returned.unwrap_or(SystemTime::now())));
-    if since.is_none() {
-        found.truncate(1);
-    }
     found
 }

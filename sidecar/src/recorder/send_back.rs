@@ -7,19 +7,20 @@ use sidelight_profile::{
     LineSet, TaskId,
     event::{Event, TOOLS},
     folder::Records,
-    record::{Demand, DemandResult},
+    inspect::demanded_diff,
+    record::{ChangeResult, Demand, DemandResult},
     vocabulary::Role,
 };
 
 use super::{Recorder, handoffs::Message, state::LockedAgent};
 use crate::{
+    change::Change,
     hosts::hook::{Answer, HookCall},
     os::{
-        message,
         message::{plural, printable},
         paths,
     },
-    search::must_read,
+    search::{demanded_diff, must_read},
     store::task_of_this_worker,
     task::dispatch::now,
 };
@@ -45,14 +46,16 @@ impl Recorder<'_> {
             return Ok(None);
         }
         let results = self.check_demands_now(agent)?;
-        let left: u64 = results.iter().map(|result| result.not_shown.count()).sum();
+        let handoffs = self.store.folder(&agent.state.task).handoffs()?;
+        let unmet = DemandResult::unmet(&results, demanded_diff(&handoffs));
+        let left: u64 = unmet.iter().map(|result| result.counts()[1]).sum();
         if left == 0 || run.lines_left.is_some_and(|before| left >= before) {
             return Ok(None);
         }
         let message = format!(
             "Sidelight: this task demands some lines, and {left} of them have not been shown to you or to any subagent. \
              Read them now, in parts small enough not to be cut short. Then give your whole final answer again, with any changes.\n\n{}",
-            list_not_shown(&results, folder),
+            self.list_not_shown(&unmet, folder),
         );
         agent.state.source.stop = None;
         self.hand_over(agent, Message::SentBack(&message), folder)?;
@@ -128,6 +131,31 @@ impl Recorder<'_> {
         ))
     }
 
+    fn list_not_shown(&self, results: &[&DemandResult], folder: &Path) -> String {
+        let change = demanded_diff::kept(self.store, &self.session.settings.main);
+        let mut files = results.iter().filter(|result| result.counts()[1] > 0);
+        let mut list = String::new();
+        while list.len() < MAX_LIST_BYTES
+            && let Some(file) = files.next()
+        {
+            let name = printable(&paths::relative(&file.path, folder));
+            if !file.not_shown.is_empty() {
+                list += &format!(
+                    "- {name}: lines {}\n",
+                    file.not_shown.list(MAX_RANGES_WIDTH)
+                );
+            }
+            if let Some((change, rest)) = change.as_ref().zip(file.change.as_ref()) {
+                list += &how_to_show_rest(change, file, rest, folder)
+                    .map_or(String::new(), |words| format!("- {name}: {words}\n"));
+            }
+        }
+        match files.count() {
+            0 => list,
+            more => format!("{list}- and lines of {}\n", plural(more, "more file")),
+        }
+    }
+
     /// Once a subagent has returned: keeps a word on it for its parent, who gets it with the answer.
     pub(super) fn note_for_parent(&mut self, task: &TaskId) -> Result<()> {
         let records = self.store.folder(task).read_briefly()?;
@@ -140,15 +168,12 @@ impl Recorder<'_> {
             &records,
             self.store,
         );
-        let count = |lines: fn(&DemandResult) -> &LineSet| {
+        let [shown, not_shown, undecided] = [0, 1, 2].map(|state| {
             results
                 .iter()
-                .map(|result| lines(result).count())
+                .map(|result| result.counts()[state])
                 .sum::<u64>()
-        };
-        let shown = count(|result| &result.shown);
-        let not_shown = count(|result| &result.not_shown);
-        let undecided = count(|result| &result.undecided);
+        });
         let name = records.task.name.as_deref().unwrap_or(task.as_str());
         let mut note = format!(
             "Sidelight: the subagent {name:?} was shown {shown} of the {} lines of its files",
@@ -161,7 +186,7 @@ impl Recorder<'_> {
         if not_shown > 0 {
             note += &format!(
                 " It was not shown:\n{}",
-                list_not_shown(&results, &self.session.settings.folder)
+                self.list_not_shown(&Vec::from_iter(&results), &self.session.settings.folder)
             );
         }
         self.with_agent(parent, |_, parent| {
@@ -198,20 +223,33 @@ fn own_files(records: &Records, demands: &[Demand]) -> Vec<Demand> {
     }
 }
 
-fn list_not_shown(results: &[DemandResult], folder: &Path) -> String {
-    let mut files = results.iter().filter(|result| !result.not_shown.is_empty());
-    let mut list = String::new();
-    while list.len() < MAX_LIST_BYTES
-        && let Some(file) = files.next()
+/// Words for what is left of a file's change, and that the file on disk cannot show.
+fn how_to_show_rest(
+    change: &Change,
+    result: &DemandResult,
+    rest: &ChangeResult,
+    folder: &Path,
+) -> Option<String> {
+    let file = change.files.iter().find(|file| file.path == result.path)?;
+    let what = if !rest.removed.not_shown.is_empty() {
+        format!(
+            "removed lines {}",
+            rest.removed.not_shown.list(MAX_RANGES_WIDTH)
+        )
+    } else if !rest.item.not_shown.is_empty() {
+        "a change with no lines".to_owned()
+    } else if !file
+        .path
+        .metadata()
+        .is_ok_and(|found| found.len() == file.new.len() as u64)
     {
-        let name = printable(&paths::relative(&file.path, folder));
-        list += &format!(
-            "- {name}: lines {}\n",
-            message::ranges(&file.not_shown, MAX_RANGES_WIDTH)
-        );
-    }
-    match files.count() {
-        0 => list,
-        more => format!("{list}- and lines of {}\n", plural(more, "more file")),
-    }
+        "the file on disk has other lines than the change".to_owned()
+    } else {
+        return None;
+    };
+    let command = change
+        .how_to_show(&change.fixed_revisions, &[file], folder)
+        .0
+        .unwrap_or("git status --short".to_owned());
+    Some(format!("{what}. Run `{}`", printable(&command)))
 }

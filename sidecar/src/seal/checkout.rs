@@ -233,3 +233,33 @@ fn settings_in(path: &Path) -> gix_config::File<'static> {
         .unwrap_or_default()
         .unwrap_or_default()
 }
+
+/// The top of each worktree of the repository at `top`, with that one first. One whose folder is gone is listed too.
+pub fn worktrees(top: &Path) -> Vec<PathBuf> {
+    let mut tops = vec![top.to_owned()];
+    let Some(own) = git_folder(top) else {
+        return tops;
+    };
+    let common = follow(&own.join("commondir"), "").unwrap_or(own);
+    tops.extend(
+        common
+            .parent()
+            .filter(|_| common.ends_with(".git"))
+            .map(Path::to_owned),
+    );
+    for linked in common
+        .join("worktrees")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        if let Ok(line) = files::read_followed(&linked.path().join("gitdir"), MAX_POINTER_BYTES) {
+            let dot_git = linked.path().join(OsStr::from_bytes(line.trim_ascii_end()));
+            tops.extend(dot_git.parent().map(crate::os::paths::real_path));
+        }
+    }
+    let mut listed = std::collections::HashSet::new();
+    tops.retain(|top| listed.insert(top.clone()));
+    tops
+}

@@ -14,6 +14,7 @@ mod walk;
 pub mod withheld;
 mod withheld_quotes;
 
+pub use checkout::worktrees;
 use std::{
     fs::Metadata,
     io,

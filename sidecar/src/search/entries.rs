@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use sidelight_lines::Doubt;
 use sidelight_profile::{
     TaskId,
-    event::{Event, MatchedLines, PathRoute, Place, Route, Search},
+    event::{Event, MatchedLines, PathRoute, Place, Route, Search, SearchedDiff},
     inspect::Conversation,
 };
 
@@ -31,9 +31,9 @@ fn entry(path: &Path, route: Route, matched: Option<MatchedLines>) -> Event {
 
 impl Entries<'_> {
     /// A file gets entries if it is newly named, or more is known of it. So a stream grows no faster than its session.
-    pub fn events(&self, store: &Store, pieces: u64) -> Vec<Event> {
+    pub fn events(&self, store: &Store, pieces: u64, diffs: Vec<SearchedDiff>) -> Vec<Event> {
         let mut events = Vec::from_iter(self.text.gaps.iter().cloned().map(Event::Gap));
-        events.push(self.heading(pieces));
+        events.push(self.heading(pieces, diffs));
         for (path, file) in self.files {
             let known = self.known.get(path);
             let is_named = self.named.contains(path);
@@ -82,7 +82,7 @@ impl Entries<'_> {
         self.request.has_hooks || self.request.source.agent.is_some()
     }
 
-    fn heading(&self, pieces: u64) -> Event {
+    fn heading(&self, pieces: u64, diffs: Vec<SearchedDiff>) -> Event {
         let source = &self.request.source;
         let mut search = Search::default();
         if self.text.is_from_transcript {
@@ -99,6 +99,7 @@ impl Entries<'_> {
             }
         }
         search.pieces = pieces;
+        search.diffs = diffs;
         search.lists_traces = true;
         search.doubt = self.doubt.map(|doubt| doubt.code_and_words().0.to_owned());
         search.report = self.named.last_report;

@@ -2,8 +2,10 @@
 
 mod arrivals;
 mod cache;
+pub mod demanded_diff;
 mod entries;
 mod kept;
+pub mod matched;
 pub mod must_read;
 mod named;
 mod pass;
@@ -33,8 +35,9 @@ use sidelight_profile::{Digest, StoredPath, TaskId, event::Event};
 use sidelight_transcript::split_source;
 
 use crate::{
+    change::MAX_FILE_BYTES,
     os::{files, paths::real_path},
-    search::workspace::{MAX_FILE_BYTES, Workspace},
+    search::workspace::Workspace,
     store::Store,
 };
 
@@ -92,8 +95,9 @@ impl SearchRequest {
         named.add_those_of_relatives(&store, &self.task);
         let known = self.cache.files_by_path();
         let withheld = withheld::WithheldFiles::read(&store.folder(&self.task), self.run)?;
-        // Lines of a withheld file add up over turns, so all the text is needed.
-        let of_new_text = if withheld.is_some() {
+        let changes = demanded_diff::kept_for(&store, &self.task);
+        // Lines of a withheld file or of a change add up over turns, so all the text is needed.
+        let of_new_text = if withheld.is_some() || !changes.is_empty() {
             None
         } else {
             self.search_new_text(&named, &known)
@@ -124,6 +128,11 @@ impl SearchRequest {
         for (path, file) in &mut files {
             file.was_named |= named.contains(path) || text.declared.contains_key(path);
         }
+        let diffs = Vec::from_iter(
+            changes
+                .iter()
+                .map(|change| demanded_diff::search(change, &text, self.workspace(), &files)),
+        );
         let entries = entries::Entries {
             doubt,
             request: self,
@@ -133,7 +142,7 @@ impl SearchRequest {
             files: &files,
             withheld_through: withheld.as_ref().map(|withheld| withheld.last_handoff),
         };
-        let mut events = entries.events(&store, pieces);
+        let mut events = entries.events(&store, pieces, diffs);
         if let Some(withheld) = &withheld {
             events.extend(withheld.search(self, &text));
         }
@@ -188,7 +197,7 @@ impl SearchRequest {
             .collect()
     }
 
-    fn workspace(&self) -> Workspace {
+    fn workspace<'a>(&self) -> Workspace<'a> {
         let mut workspace = Workspace::new(&self.root, &self.store);
         workspace.leave_out(&self.private);
         if let Some(transcript) = &self.source.session {

@@ -1,22 +1,27 @@
 //! Holds demanded lines against what the agents of a task were shown. It reads only records, and none of the files.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::Path};
+
+use sidelight_lines::{LineEvidence, Parts};
 
 use jiff::Timestamp;
 use sidelight_profile::{
     LineSet, TaskId,
     folder::Records,
-    inspect::{Conversation, KnownLines, conversations},
+    inspect::{Conversation, KnownLines, conversations, demanded_diff},
     record::{Demand, DemandResult, Handoff},
 };
 
-use crate::{search::stored, store::Store};
+use crate::{
+    search::{demanded_diff, stored},
+    store::{Store, relations},
+};
 
 /// The demands on a task's latest run.
 pub fn demands(handoffs: &[Handoff]) -> &[Demand] {
     let latest = handoffs
         .iter()
-        .rfind(|handoff| !handoff.must_read.is_empty());
+        .rfind(|handoff| !handoff.must_read.is_empty() || handoff.must_read_diff.is_some());
     latest.map_or(&[], |handoff| &handoff.must_read)
 }
 
@@ -50,7 +55,19 @@ pub fn check_without(
                 .or_insert(handoff.envelope.recorded_at);
         }
     }
+    let of_diff = results_by_conversation(records, store, &conversations);
     let check_one = |demand: &Demand| {
+        if let Some(change) = &demand.change {
+            let wanted = [&demand.lines, &change.removed, &change.item];
+            let mut sum = Parts(wanted.map(|lines| LineEvidence {
+                not_shown: lines.clone(),
+                ..LineEvidence::default()
+            }));
+            for (results, is_complete) in &of_diff {
+                demanded_diff::add(&mut sum, results.get(&*demand.path).copied(), *is_complete);
+            }
+            return demanded_diff::result_of(&demand.path, &sum);
+        }
         result_of(
             demand,
             since.get(&(&demand.path, demand.digest)).copied(),
@@ -58,6 +75,43 @@ pub fn check_without(
         )
     };
     demands.iter().map(check_one).collect()
+}
+
+/// What each conversation that can have had the demanded diff has of it, and whether all of its text was searched.
+fn results_by_conversation<'a>(
+    records: &Records,
+    store: &Store,
+    conversations: &[&'a Conversation],
+) -> Vec<(HashMap<&'a Path, &'a DemandResult>, bool)> {
+    let own = store.folder(&records.task.envelope.task);
+    let above = relations::with_ancestors(&own).skip(1);
+    let mut of_relatives = std::iter::once(records.handoffs.clone())
+        .chain(above.filter_map(|folder| folder.handoffs().ok()));
+    let handoffs = of_relatives
+        .find(|handoffs| demanded_diff(handoffs).is_some())
+        .unwrap_or_default();
+    let Some(digest) = demanded_diff(&handoffs).map(|diff| diff.digest) else {
+        return Vec::new();
+    };
+    let first = handoffs.iter().find(|handoff| {
+        handoff
+            .must_read_diff
+            .as_ref()
+            .is_some_and(|diff| diff.digest == digest)
+    });
+    let since = first.map(|handoff| handoff.envelope.recorded_at);
+    let mut all = Vec::new();
+    for conversation in conversations
+        .iter()
+        .filter(|conversation| !conversation.never_started)
+    {
+        match demanded_diff::stored(conversation, digest) {
+            Some(results) => all.push((results, conversation.is_complete())),
+            None if conversation.last_heard.is_some() && conversation.last_heard < since => {}
+            None => all.push((HashMap::new(), false)),
+        }
+    }
+    all
 }
 
 fn result_of(

@@ -112,7 +112,7 @@ impl NamedFiles {
 
     /// Any agent may meet a demand, so each must say what it had of those files.
     fn add_demands(&mut self, demands: &[Demand]) {
-        for demand in demands {
+        for demand in demands.iter().filter(|demand| !demand.lines.is_empty()) {
             self.items.insert(demand.path.to_path_buf());
             self.supplied
                 .entry(demand.path.to_path_buf())

@@ -28,7 +28,7 @@ pub struct SearchedVersion {
 
 pub struct Pass<'a> {
     pub text: &'a AgentText,
-    pub workspace: &'a Workspace,
+    pub workspace: &'a Workspace<'a>,
     pub named: &'a NamedFiles,
     /// The files that the host is said to have loaded, with no word of what it sent.
     pub loaded: &'a BTreeSet<PathBuf>,
@@ -84,7 +84,8 @@ impl Pass<'_> {
                 } => {
                     version.digest = Some(digest);
                     version.lines = LineEvidence {
-                        shown_to: BTreeSet::new(),
+                        shown_to: BTreeMap::new(),
+                        was_read: false,
                         ..lines
                     };
                     version.other_version_shown = other_version.is_listed;

@@ -78,6 +78,7 @@ pub fn read(
     let session_folder = transcripts.roster.session_of(agent).folder.clone();
     let origin = |spooled: &SpooledOrigin| {
         Arc::new(Origin {
+            read: None,
             arguments: spooled.arguments.clone(),
             folder: spooled.folder.clone(),
             session_folder: session_folder.clone(),

@@ -1,5 +1,6 @@
 //! The files on disk that a session's text is held against, as they are now.
 
+use crate::change::{Change, MAX_FILE_BYTES};
 use std::{
     collections::{HashMap, HashSet},
     io,
@@ -10,28 +11,27 @@ use std::{
 use anyhow::{Context, Result};
 
 use sidelight_lines::{
-    Catalog, FileContent, FileEvidence, FileId, FileText, Files, Judge, Transcripts,
+    Catalog, FileContent, FileEvidence, FileId, FileText, Files, Judge, Part, Transcripts,
 };
 use sidelight_transcript::{AgentId, Form};
 
 use crate::{
     hosts::{adapter::Adapter, opencode_instructions},
-    os::{files, parallel, progress::Progress},
-    seal::Walk,
+    os::{files, parallel, paths, progress::Progress},
+    seal::{self, Walk},
 };
 
-/// A larger file is not searched.
-pub const MAX_FILE_BYTES: usize = 64 << 20;
-
-pub struct Workspace {
+pub struct Workspace<'a> {
     root: PathBuf,
     store: PathBuf,
     left_out: Vec<PathBuf>,
     /// For some files, the copy of an earlier version that is read in their place.
     substitutes: HashMap<PathBuf, PathBuf>,
+    /// For some, the version at the end of a diff.
+    changed: HashMap<&'a Path, &'a [u8]>,
 }
 
-impl Workspace {
+impl<'a> Workspace<'a> {
     /// `root` stands for the folder of every session. Nothing in `store` is looked at.
     pub fn new(root: &Path, store: &Path) -> Self {
         Self {
@@ -40,6 +40,7 @@ impl Workspace {
             // Claude Code keeps its subagents' copies of the checkout here.
             left_out: vec![root.join(".claude/worktrees")],
             substitutes: HashMap::new(),
+            changed: HashMap::new(),
         }
     }
 
@@ -51,11 +52,35 @@ impl Workspace {
         self.substitutes.insert(path.to_owned(), copy.to_owned());
     }
 
+    /// Takes each file to which a diff adds lines as the diff's end has it.
+    pub fn take_end_of(&mut self, change: &'a Change, catalog: &mut Catalog) {
+        for file in change
+            .files
+            .iter()
+            .filter(|file| !file.wanted[Part::Added].is_empty())
+        {
+            self.changed.insert(&file.path, &file.new);
+            catalog.add(&file.path);
+        }
+    }
+
+    /// Lets the same folder in each of the repository's other worktrees stand for this one.
+    pub fn add_worktrees(&self, catalog: &mut Catalog) {
+        let Some(top) = paths::repository_top(&self.root) else {
+            return;
+        };
+        let inside = self.root.strip_prefix(top).unwrap_or(&self.root);
+        for other in seal::worktrees(top).iter().skip(1) {
+            catalog.add_copy(&other.join(inside));
+        }
+        catalog.add_copy(&self.root);
+    }
+
     pub fn has(&self, path: &Path) -> bool {
         self.substitutes.contains_key(path) || path.is_file()
     }
 
-    fn place_of<'a>(&'a self, path: &'a Path) -> &'a Path {
+    fn place_of<'b>(&'b self, path: &'b Path) -> &'b Path {
         self.substitutes.get(path).map_or(path, PathBuf::as_path)
     }
 
@@ -195,7 +220,7 @@ fn read_unless_binary(path: &Path, bytes: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-impl Files for Workspace {
+impl Files for Workspace<'_> {
     fn locate(&self, path: &Path) -> Option<PathBuf> {
         if !path.is_file() {
             return None;
@@ -217,9 +242,13 @@ impl Files for Workspace {
         let read_and_work = |file: FileId, bytes: &mut Vec<u8>| {
             progress.advance(1);
             let path = catalog.path(file);
-            if let Err(error) = read_unless_binary(self.place_of(path), bytes) {
-                return work(file, FileContent::Unreadable(error));
-            }
+            let bytes = match self.changed.get(path) {
+                Some(bytes) => *bytes,
+                None => match read_unless_binary(self.place_of(path), bytes) {
+                    Ok(()) => bytes,
+                    Err(error) => return work(file, FileContent::Unreadable(error)),
+                },
+            };
             match FileText::new(&path.to_string_lossy(), bytes) {
                 Some(text) => work(file, FileContent::Text(&text, bytes)),
                 None => work(file, FileContent::Binary),

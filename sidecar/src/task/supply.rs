@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use sidelight_profile::{
-    Invalid, StoredPath, limits,
+    Invalid, limits,
     record::{Handoff, Payload},
     text,
     vocabulary::Role,
@@ -16,7 +16,7 @@ use sidelight_profile::{
 
 use crate::{
     os::{files, message, paths, paths::real_path},
-    seal::{PathToSeal, SealRequest, SupplyReason, Walk, withheld},
+    seal::{PathToSeal, SealRequest, SupplyReason, Walk},
     store::Store,
 };
 

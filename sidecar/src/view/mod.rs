@@ -1,6 +1,7 @@
 //! What people read. Text from a worker is escaped here.
 
 pub mod cells;
+pub mod check;
 pub mod coverage;
 pub mod file_history;
 pub mod handoff;
@@ -8,8 +9,10 @@ mod html;
 pub mod jobs;
 mod lead;
 pub mod listing;
+mod markdown;
 mod outputs;
 pub mod page;
+pub mod sessions;
 pub mod summary;
 pub mod table;
 pub mod terminal;

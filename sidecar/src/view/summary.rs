@@ -12,17 +12,31 @@ use sidelight_profile::{
 };
 
 use super::{cells, lead, watch};
-use crate::{os::message::say, query::family::Family};
+use crate::{
+    os::message::{plural, say},
+    query::{
+        check::{Finding, warnings},
+        family::Family,
+    },
+    store::Store,
+};
 
 const MAX_FINDINGS: usize = 3;
+const MAX_NOTICE_WIDTH: usize = 160;
 
 /// Past this, inspecting would cost more time and memory than the rest of the run's recording.
 const MAX_SUPPLIED: usize = 10_000;
 
-/// `handoff` started the run. `store` is the store that the command line named, if it did.
-pub fn after_run(folder: &TaskFolder, handoff: &Handoff, store: Option<&Path>) -> Result<()> {
+/// `handoff` started the run. `named_store` is the store that the command line named, if it did.
+pub fn after_run(
+    folder: &TaskFolder,
+    handoff: &Handoff,
+    store: &Store,
+    named_store: Option<&Path>,
+) -> Result<()> {
     let id = &handoff.envelope.task;
     let supplied = handoff.file_count();
+    let mut warnings = Vec::new();
     if supplied > MAX_SUPPLIED {
         say(&format!(
             "task {id}: {supplied} files supplied, which is too many to check here."
@@ -39,15 +53,43 @@ pub fn after_run(folder: &TaskFolder, handoff: &Handoff, store: Option<&Path>) -
             }
         }
     } else {
-        sum_up(&Family::gather(folder, |folder| {
-            Ok(inspect(&folder.read_briefly()?))
-        })?);
+        let family = Family::gather(folder, |folder| Ok(inspect(&folder.read_briefly()?)))?;
+        sum_up(&family);
+        warnings = warnings::of_family(Some(store), folder, &family);
     }
-    let store = store
+    let store = named_store
         .map(|store| format!(" --store {}", store.display()))
         .unwrap_or_default();
+    for warning in warnings.iter().take(MAX_FINDINGS) {
+        let whose = if warning.agent == id.as_str() {
+            String::new()
+        } else {
+            format!(", in {}", warning.agent)
+        };
+        say(&format!(
+            "  warning {}{whose}: {}",
+            warning.code, warning.message
+        ));
+    }
+    if !warnings.is_empty() {
+        say(&format!(
+            "`sidelight check {id}{store}` has {}.",
+            plural(warnings.len(), "warning")
+        ));
+    }
     say(&format!("see `sidelight inspect {id}{store}`"));
     Ok(())
+}
+
+/// The one line that a host shows the person at a stop.
+pub fn notice(warnings: &[Finding]) -> Option<String> {
+    let first = super::terminal::keep_start(&warnings.first()?.message, MAX_NOTICE_WIDTH);
+    let more = if warnings.len() > 1 {
+        format!(" ({})", plural(warnings.len() - 1, "more warning"))
+    } else {
+        String::new()
+    };
+    Some(format!("Sidelight: {first}{more} See `sidelight check`."))
 }
 
 /// The inspections may lack notes, which are not counted here.

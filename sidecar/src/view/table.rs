@@ -21,7 +21,10 @@ use super::{
 };
 use crate::{
     os::{message, message::plural},
-    query::family::{Descendant, Family},
+    query::{
+        check,
+        family::{Descendant, Family},
+    },
 };
 
 /// Without `--all`, more than this many are summed up.
@@ -41,6 +44,8 @@ pub struct Table<'a> {
     pub inspection: &'a Inspection,
     pub palette: Palette,
     pub all: bool,
+    /// Those of `check`.
+    pub warnings: &'a [check::Finding],
 }
 
 type Written = io::Result<()>;
@@ -57,6 +62,7 @@ impl Table<'_> {
             ),
         )?;
         self.findings(out)?;
+        self.answers(out)?;
         self.tree(out, &family.descendants)?;
         self.history(out)?;
         self.files(out)?;
@@ -178,6 +184,38 @@ impl Table<'_> {
     }
 
     /// The tasks around this one, with the errors and warnings of those below it.
+    fn answers(&self, out: &mut dyn Write) -> Written {
+        let warnings = self.warnings;
+        if warnings.is_empty() {
+            return Ok(());
+        }
+        let id = &self.inspection.task;
+        self.heading(
+            out,
+            &format!(
+                "`sidelight check {id}` has {} on the answers",
+                plural(warnings.len(), "warning")
+            ),
+        )?;
+        self.warnings_of(out, id.as_str(), "")
+    }
+
+    fn warnings_of(&self, out: &mut dyn Write, task: &str, indent: &str) -> Written {
+        let own = self.warnings.iter().filter(|warning| warning.agent == task);
+        for warning in own.take(if self.all { usize::MAX } else { MAX_OF_A_CODE }) {
+            let lead = format!(
+                "{indent}  {} ",
+                self.palette.level(Level::Warning, "warning")
+            );
+            hanging(
+                out,
+                &lead,
+                &format!("{}: {}", warning.code, warning.message),
+            )?;
+        }
+        Ok(())
+    }
+
     fn tree(&self, out: &mut dyn Write, descendants: &[Descendant]) -> Written {
         if let Some(parent) = &self.inspection.parent {
             self.heading(out, "Parent")?;
@@ -225,6 +263,7 @@ impl Table<'_> {
                     ),
                 )?;
             }
+            self.warnings_of(out, id.as_str(), &indent)?;
         }
         Ok(())
     }

@@ -118,6 +118,19 @@ pub fn width(text: &str) -> usize {
     textwrap::core::display_width(text)
 }
 
+/// The start of a text that is safe to print, in at most `most` columns.
+pub fn keep_start(text: &str, most: usize) -> String {
+    let text = printable(text);
+    if width(&text) <= most {
+        return text;
+    }
+    let ends = text
+        .char_indices()
+        .map(|(at, _)| at)
+        .take_while(|end| width(&text[..*end]) < most);
+    format!("{}…", text[..ends.last().unwrap_or(0)].trim_end())
+}
+
 /// Writes `text` after `lead`, with its later lines under its first.
 pub fn hanging(out: &mut dyn Write, lead: &str, text: &str) -> io::Result<()> {
     let indent = width(lead);

@@ -6,16 +6,18 @@ use std::{
 };
 
 use anyhow::Result;
+use sidelight_lines::Part;
 use sidelight_profile::{
-    LineSet, StoredPath,
-    record::{Demand, Handoff},
+    LineSet,
+    inspect::demanded_diff,
+    record::{Demand, DemandedChange, DemandedDiff, Handoff},
     vocabulary::Role,
 };
 
 use super::request::RunRequest;
 use crate::{
-    os::{message, paths::real_path},
-    query::diff::Diff,
+    change::{Change, ChangeRequest},
+    os::paths::real_path,
     seal::{PathToSeal, SealRequest, SupplyReason},
     search::must_read,
     sys::signals,
@@ -25,84 +27,134 @@ use crate::{
 pub struct AskedLines {
     /// Real paths of files and folders, all of whose lines are demanded.
     whole: Vec<PathBuf>,
-    changed: HashMap<StoredPath, LineSet>,
-    has_diff: bool,
+    pub change: Option<Change>,
+    exclude: Vec<String>,
 }
 
 impl AskedLines {
-    /// Adds their files to `to_seal`. A diff is of the repository that `folder` is in.
-    pub fn supply(request: &RunRequest, folder: &Path, to_seal: &mut SealRequest) -> Result<Self> {
-        let mut asked = Self {
-            whole: Vec::new(),
-            changed: HashMap::new(),
-            has_diff: request.must_read_diff.is_some(),
-        };
+    /// Adds their files to `to_seal`. A diff is of the repository that `folder` is in. One of `earlier` handoffs is taken again.
+    pub fn supply(
+        request: &RunRequest,
+        earlier: &[Handoff],
+        folder: &Path,
+        to_seal: &mut SealRequest,
+    ) -> Result<Self> {
+        let mut whole = Vec::new();
         for path in &request.must_read {
             to_seal
                 .paths
                 .push(PathToSeal::new(path, Role::Input, SupplyReason::Listed));
-            asked.whole.push(real_path(&to_seal.base.join(path)));
+            whole.push(real_path(&to_seal.base.join(path)));
         }
-        if let Some(revisions) = &request.must_read_diff {
-            // If the caller ignored SIGCHLD, git's status would be thrown away.
-            signals::catch(libc::SIGCHLD);
-            let diff = Diff::read(folder, revisions, &[&to_seal.store])?;
-            if diff.summary.gone_lines > 0 && !request.is_quiet {
-                message::say(&format!(
-                    "{}, so they are not demanded.",
-                    diff.summary.words_for_gone_lines()
+        let (revisions, exclude) = match (&request.must_read_diff, demanded_diff(earlier)) {
+            (Some(revisions), _) => (revisions, &request.exclude),
+            (None, Some(standing)) => (&standing.revisions, &standing.exclude),
+            (None, None) => {
+                return Ok(Self {
+                    whole,
+                    change: None,
+                    exclude: Vec::new(),
+                });
+            }
+        };
+        // If the caller ignored SIGCHLD, git's status would be thrown away.
+        signals::catch(libc::SIGCHLD);
+        let change = Change::read(
+            folder,
+            &ChangeRequest {
+                revisions,
+                exclude,
+                store: Some(&to_seal.store),
+                ..ChangeRequest::default()
+            },
+        )?;
+        for file in &change.files {
+            if !file.wanted[Part::Added].is_empty()
+                && file
+                    .path
+                    .symlink_metadata()
+                    .is_ok_and(|found| found.is_file())
+            {
+                to_seal.paths.push(PathToSeal::new(
+                    &file.path,
+                    Role::Input,
+                    SupplyReason::Listed,
                 ));
             }
-            for (path, lines) in diff.files {
-                to_seal
-                    .paths
-                    .push(PathToSeal::new(&path, Role::Input, SupplyReason::Listed));
-                asked.changed.insert(path, lines);
-            }
         }
-        Ok(asked)
+        Ok(Self {
+            whole,
+            change: Some(change),
+            exclude: exclude.clone(),
+        })
     }
 
-    /// The demands on the files that `handoff` has sealed. Those of `earlier` handoffs still hold.
-    pub fn demands(&self, handoff: &Handoff, earlier: &[Handoff]) -> Vec<Demand> {
-        let standing: HashMap<_, _> = must_read::demands(earlier)
-            .iter()
-            .map(|demand| (&demand.path, demand))
-            .collect();
-        if self.whole.is_empty() && self.changed.is_empty() && standing.is_empty() {
-            return Vec::new();
-        }
-        // One whose file has gone stays as it was, unless a new diff says what the change is now.
-        let mut demands = BTreeMap::new();
-        if !self.has_diff {
-            demands.extend(
-                standing
-                    .values()
-                    .map(|demand| (demand.path.clone(), (*demand).clone())),
+    /// Gives a handoff whose files are sealed its demands. Those of `earlier` handoffs still hold.
+    pub fn add_demands(&self, handoff: &mut Handoff, earlier: &[Handoff]) {
+        let of_files = self.of_files(handoff, earlier);
+        handoff.must_read = of_files.values().cloned().collect();
+        let Some(change) = &self.change else { return };
+        for file in &change.files {
+            let is_demanded_whole = of_files
+                .get(&*file.path)
+                .is_some_and(|demand| demand.digest == file.digest());
+            let added = if is_demanded_whole {
+                LineSet::default()
+            } else {
+                file.wanted[Part::Added].clone()
+            };
+            let rest = DemandedChange::new(
+                file.wanted[Part::Removed].clone(),
+                file.wanted[Part::Item].clone(),
             );
+            if !(added.is_empty() && rest.removed.is_empty() && rest.item.is_empty()) {
+                let mut demand = Demand::new(file.path.clone(), file.digest(), added);
+                demand.change = Some(rest);
+                handoff.must_read.push(demand);
+            }
         }
+        let revisions = change.fixed_revisions.clone();
+        let not_required = if change.is_empty() {
+            Vec::new()
+        } else {
+            change.not_required.clone()
+        };
+        handoff.must_read_diff = Some(DemandedDiff::new(
+            revisions,
+            change.digest(),
+            self.exclude.clone(),
+            not_required,
+            change.fail_under,
+        ));
+    }
+
+    fn of_files(&self, handoff: &Handoff, earlier: &[Handoff]) -> BTreeMap<PathBuf, Demand> {
+        let standing = must_read::demands(earlier)
+            .iter()
+            .filter(|demand| demand.change.is_none());
+        let standing = HashMap::<_, _>::from_iter(
+            standing.map(|demand| (demand.path.to_path_buf(), demand.clone())),
+        );
+        // One whose file has gone stays as it was.
+        let mut demands = BTreeMap::from_iter(standing.clone());
         for file in handoff.files() {
-            let all = LineSet::from_ranges([[1, file.lines]]);
-            let changed = self.changed.get(&file.path);
-            let mut lines = changed
-                .map(|lines| lines.intersection(&all))
-                .unwrap_or_default();
-            match standing.get(&file.path) {
-                Some(before) if before.digest == file.digest => lines = lines.union(&before.lines),
-                // The numbers of another version say nothing of this one.
-                Some(_) if !self.has_diff => lines.clone_from(&all),
-                _ => {}
-            }
-            if self.whole.iter().any(|place| file.path.starts_with(place)) {
-                lines = all;
-            }
-            if !lines.is_empty() {
+            // The numbers of another version say nothing of this one.
+            let is_outdated = standing
+                .get(&*file.path)
+                .is_some_and(|before| before.digest != file.digest);
+            if file.lines > 0
+                && (is_outdated || self.whole.iter().any(|place| file.path.starts_with(place)))
+            {
                 demands.insert(
-                    file.path.clone(),
-                    Demand::new(file.path.clone(), file.digest, lines),
+                    file.path.to_path_buf(),
+                    Demand::new(
+                        file.path.clone(),
+                        file.digest,
+                        LineSet::from_ranges([[1, file.lines]]),
+                    ),
                 );
             }
         }
-        demands.into_values().collect()
+        demands
     }
 }

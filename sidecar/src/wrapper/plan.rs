@@ -1,5 +1,6 @@
 //! Everything that is settled before a worker starts: its task, its handoff, and where it reports.
 
+use crate::search::demanded_diff;
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
@@ -96,7 +97,7 @@ impl RunPlan {
         to_seal
             .paths
             .extend(node::supply(request.node.as_ref(), &earlier, &mut handoff)?);
-        let asked_lines = AskedLines::supply(request, &hosting.folder, &mut to_seal)?;
+        let asked_lines = AskedLines::supply(request, &earlier, &hosting.folder, &mut to_seal)?;
         hosting.supply(&mut handoff, &mut to_seal);
         to_seal.standard_input = inheritance.standard_input();
         if !earlier.is_empty() {
@@ -131,11 +132,15 @@ impl RunPlan {
                 ));
             }
         }
-        handoff.must_read = asked_lines.demands(&handoff, &earlier);
+        asked_lines.add_demands(&mut handoff, &earlier);
+        if let Some(change) = &asked_lines.change {
+            demanded_diff::keep(change, &report_in(&report_folder))
+                .context("cannot keep the demanded change")?;
+        }
         let is_asked = !request.must_read.is_empty() || request.must_read_diff.is_some();
         if is_asked && handoff.must_read.is_empty() && !request.is_quiet {
             message::say(
-                "what --must-read or --must-read-diff names has no lines of text, so nothing is demanded.",
+                "what --must-read or --must-read-diff names has no lines of text that are required, so nothing is demanded.",
             );
         }
         // To send the agent back is a follow-up.

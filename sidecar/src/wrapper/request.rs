@@ -25,6 +25,8 @@ pub struct RunRequest {
     pub must_read: Vec<PathBuf>,
     /// Revisions whose added and changed lines some agent must be shown.
     pub must_read_diff: Option<String>,
+    /// Patterns of the changed files that are not demanded.
+    pub exclude: Vec<String>,
     /// How often the main agent may be sent back for those.
     pub send_back_limit: u32,
     /// The files and folders that the worker is to make.

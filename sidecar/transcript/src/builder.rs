@@ -1,6 +1,11 @@
 //! What the readers of all forms write through: it ties results to calls, and subagents to dispatches.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use crate::forms::codex::RolloutIndex;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -62,12 +67,15 @@ impl<'a> SessionBuilder<'a> {
     ) -> Self {
         let session = roster.sessions.len();
         let main = AgentId(roster.agents.len());
+        roster.sources.insert(source.clone());
         roster.sessions.push(Session {
             form,
             id: None,
             source,
             folder: String::new(),
             main,
+            branches: Vec::new(),
+            commit: None,
         });
         roster.agents.push(Agent {
             session,
@@ -109,6 +117,26 @@ impl<'a> SessionBuilder<'a> {
         }
     }
 
+    pub(crate) fn set_source(&mut self, agent: AgentId, path: &Path) {
+        self.roster.sources.insert(path.to_owned());
+        self.agent(agent).source = Some(path.to_owned());
+    }
+
+    pub(crate) fn rollouts(&self) -> RolloutIndex {
+        self.roster.rollouts.clone()
+    }
+
+    pub fn set_branch(&mut self, branch: Option<&str>) {
+        let branches = &mut self.session().branches;
+        // That is what a host writes where no branch is checked out.
+        if let Some(branch) = branch.filter(|name| !matches!(*name, "" | "HEAD"))
+            && branches.last().is_none_or(|last| last != branch)
+        {
+            branches.retain(|known| known != branch);
+            branches.push(branch.to_owned());
+        }
+    }
+
     /// The first folder is the session's.
     pub fn set_folder(&mut self, folder: Option<&str>) {
         let Some(folder) = folder else { return };
@@ -140,6 +168,7 @@ impl<'a> SessionBuilder<'a> {
             arguments: arguments.to_owned(),
             folder: self.folder.clone(),
             session_folder: self.session().folder.clone(),
+            read: None,
         }
     }
 
@@ -232,6 +261,7 @@ impl<'a> SessionBuilder<'a> {
     /// Adds a tool call. `input` is an object of arguments, or one string.
     pub fn call(&mut self, agent: AgentId, id: &str, tool: &str, input: &Value) {
         let mut origin = self.origin(&tools::naming_arguments(input));
+        origin.read = tools::file_read(tool, input);
         if let Some(folder) = tools::folder(input) {
             origin.folder = PathBuf::from(&origin.folder)
                 .join(folder)
@@ -266,6 +296,9 @@ impl<'a> SessionBuilder<'a> {
                 writes,
             },
         );
+        if tool == tools::ANSWER_TOOL {
+            self.answer(agent, &content::strings(input));
+        }
     }
 
     /// Makes the results of call `id` count as those of `earlier`, as when it polls a command that is still running.

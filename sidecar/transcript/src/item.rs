@@ -18,6 +18,16 @@ pub struct Origin {
     pub folder: String,
     /// The folder that the session started in, likewise.
     pub session_folder: String,
+    /// Present if its call is of a tool that lists one file.
+    pub read: Option<FileRead>,
+}
+
+#[derive(Debug)]
+pub struct FileRead {
+    /// As the call wrote it.
+    pub path: String,
+    /// How many lines it asked for, if it took them from the file's start.
+    pub first_lines: Option<u64>,
 }
 
 /// One part of a message or a result.

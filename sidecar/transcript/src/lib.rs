@@ -7,10 +7,12 @@
 
 mod builder;
 mod content;
+mod cuts;
 pub mod discovery;
 mod files;
 pub mod forms;
 mod item;
+mod places;
 mod read;
 mod reader;
 mod records;
@@ -19,9 +21,14 @@ mod tools;
 
 pub use builder::SessionBuilder;
 pub use content::{arguments, plain_text, strings};
+pub use cuts::Cut;
 pub use files::{files_under, split_source};
-pub use forms::{ACCEPTED_FORMS, codex::is_encrypted};
-pub use item::{AgentId, Gap, Item, ItemKind, Origin, Part, Route, Sink};
+pub use forms::{
+    ACCEPTED_FORMS,
+    codex::{RolloutIndex, is_encrypted},
+};
+pub use item::{AgentId, FileRead, Gap, Item, ItemKind, Origin, Part, Route, Sink};
+pub use places::{Places, Start};
 pub use read::{Progress, could_start_with, read, read_alone, read_stream};
 pub use records::parse as parse_record;
 pub use roster::{Agent, Dispatch, Form, Presence, Roster, Session};

@@ -1,11 +1,6 @@
 //! Reads a file or a stream: tells its form, and hands its records to that form's reader.
 
-use std::{
-    fs::File,
-    io,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::{fs::File, io, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,6 +27,13 @@ impl Progress for () {}
 
 /// Whether a file that starts with these bytes could be a transcript, and not an archive.
 pub fn could_start_with(start: &[u8]) -> bool {
+    if files::is_compressed(start) {
+        let mut inner = Vec::new();
+        // So few bytes end within the stream, and may unpack to nothing.
+        let _cut_off =
+            files::unpack(start).map(|unpacked| unpacked.take(512).read_to_end(&mut inner));
+        return inner.is_empty() || (!files::is_compressed(&inner) && could_start_with(&inner));
+    }
     let is_tar = start.get(257..262) == Some(b"ustar");
     // A crash can leave NUL bytes between records, and UTF-16 is full of them.
     let is_text = !start.contains(&0)
@@ -69,17 +71,9 @@ pub fn read(
     ensure!(!start.is_empty(), "it is empty. {ACCEPTED_FORMS}");
     ensure!(
         could_start_with(&start),
-        "it is compressed, or is not text. {ACCEPTED_FORMS}"
+        "it is not text, even once gzip or zstd is undone. {ACCEPTED_FORMS}"
     );
-    let of_sessions = roster.sessions.iter().map(|session| &session.source);
-    let of_agents = roster
-        .agents
-        .iter()
-        .filter_map(|agent| agent.source.as_ref());
-    if of_sessions
-        .chain(of_agents)
-        .any(|known: &PathBuf| *known == path)
-    {
+    if roster.sources.contains(&path) {
         return Ok(());
     }
     progress.expect(file.metadata()?.len());
@@ -94,7 +88,7 @@ pub fn read_stream(
     path: &Path,
     progress: &dyn Progress,
 ) -> Result<()> {
-    read_records(roster, sink, source, path, progress, |_| ())?;
+    read_records(roster, sink, files::unpack(source)?, path, progress, |_| ())?;
     link_separate_subagents(roster);
     Ok(())
 }
@@ -138,12 +132,9 @@ fn read_records(
     let mut reading: Option<(SessionBuilder, Box<dyn Reader>)> = None;
     // The records before the first that shows the form. A damaged one is `None`.
     let mut early: Vec<Option<Vec<u8>>> = Vec::new();
-    let mut total = 0;
     records::split(source, |record| {
         if let Record::Json(bytes) = record {
             progress.advance(bytes.len());
-            total += bytes.len() as u64;
-            ensure!(total <= files::MAX_TRANSCRIPT_BYTES, files::too_large());
             if reading.is_none()
                 && let Some(format) = format_of(bytes)
                 && let Some((roster, sink)) = unused.take()

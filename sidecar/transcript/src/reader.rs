@@ -1,5 +1,6 @@
 //! What the reader of each form has to offer, and how it is fed.
 
+use crate::places::Places;
 use std::{
     path::{Path, PathBuf},
     time::SystemTime,
@@ -34,10 +35,12 @@ pub struct Home {
     pub(crate) variable: &'static str,
     pub(crate) usual_folder: &'static str,
     pub(crate) sessions: &'static str,
-    /// Given that part and a working folder, the sessions that may be of it, and the places that cannot be searched.
-    pub(crate) candidates: fn(&Path, &Path) -> Vec<Result<Candidate>>,
-    /// Whether a candidate is the transcript of a main agent that was started in a folder, and got as far as a message.
-    pub(crate) is_session_of: fn(&Path, &Path) -> bool,
+    /// The variable in which the host gives a session's id to the commands that it runs.
+    pub(crate) session_variable: Option<&'static str>,
+    /// Given that part, the sessions that may be of some places, and the folders that cannot be searched.
+    pub(crate) candidates: fn(&Path, &Places) -> Vec<Result<Candidate>>,
+    /// The folder in which a candidate started. `None` unless it is a main agent's, and got as far as a message.
+    pub(crate) start_folder: fn(&Path) -> Result<Option<String>>,
     /// The same as `candidates` for the files of subagents, where the host has no hook to tell of them.
     pub(crate) subagent_files: fn(&Path, &Path) -> Vec<PathBuf>,
 }
@@ -45,21 +48,27 @@ pub struct Home {
 pub struct Candidate {
     pub source: PathBuf,
     pub updated: SystemTime,
+    /// The folder in which it started, if that is known without opening it.
+    pub folder: Option<String>,
 }
 
 impl Candidate {
-    /// The files among `paths` whose names end so.
+    /// The files among `paths` whose names end so, or did before they were compressed.
     pub(crate) fn files(
         paths: impl IntoIterator<Item = PathBuf>,
         ending: &str,
     ) -> Vec<Result<Self>> {
         let of_file = |source: PathBuf| {
             let updated = source.metadata().ok()?.modified().ok()?;
-            Some(Ok(Self { source, updated }))
+            Some(Ok(Self {
+                source,
+                updated,
+                folder: None,
+            }))
         };
         let wanted = paths
             .into_iter()
-            .filter(|path| files::file_name(path).ends_with(ending));
+            .filter(|path| files::unpacked_name(path).ends_with(ending));
         wanted.filter_map(of_file).collect()
     }
 }
@@ -103,9 +112,11 @@ pub(crate) fn read_subagent(
     agent: AgentId,
     path: &Path,
 ) {
-    let Ok(file) = files::open(path) else { return };
+    let Ok(file) = files::open_unpacked(path) else {
+        return;
+    };
     builder.agent(agent).presence = Presence::Recorded;
-    builder.agent(agent).source = Some(path.to_owned());
+    builder.set_source(agent, path);
     if records::split(file, |record| feed(reader, builder, agent, record, path)).is_err() {
         builder.note_gap(agent, Gap::Damaged);
     }

@@ -1,18 +1,22 @@
 //! The sessions that have been read, and their agents.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
-use crate::item::AgentId;
+use crate::{forms::codex::RolloutIndex, item::AgentId};
 
 #[derive(Default)]
 pub struct Roster {
     pub sessions: Vec<Session>,
     /// By [`AgentId`]. A parent comes before its subagents.
     pub agents: Vec<Agent>,
+    /// The transcripts of all those sessions and agents.
+    pub(crate) sources: HashSet<PathBuf>,
+    /// Rosters that share it list a host's folder only once.
+    pub rollouts: RolloutIndex,
 }
 
 /// A form of transcript.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Form {
     /// For a host, this is also the name of its adapter.
     pub code: &'static str,
@@ -29,6 +33,10 @@ pub struct Session {
     /// The folder that it started in, as the host wrote it. Empty if it is not known.
     pub folder: String,
     pub main: AgentId,
+    /// Each git branch that it is said to have been on, with the latest last.
+    pub branches: Vec<String>,
+    /// The commit that was checked out when it started.
+    pub commit: Option<String>,
 }
 
 #[derive(Default)]
@@ -52,6 +60,8 @@ pub struct Agent {
     pub has_instructions: bool,
     /// The files that the host says it loaded, each with the number of lines that it sent if that is known.
     pub loaded: Vec<(PathBuf, Option<usize>)>,
+    /// Whether the host ran it in its mode for reviews.
+    pub is_in_review_mode: bool,
     /// Whether it is known to have had no tool to report with.
     pub lacks_report_tool: bool,
     /// Whether its transcript ends within a record.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::content;
+use crate::{content, item::FileRead};
 
 /// Arguments that hold what the agent wrote, and not where.
 const PROSE_KEYS: [&str; 20] = [
@@ -30,6 +30,9 @@ const PROSE_KEYS: [&str; 20] = [
 /// Arguments that give the folder in which a command runs.
 const FOLDER_KEYS: [&str; 4] = ["workdir", "cwd", "dir_path", "directory"];
 pub const REPORT_TOOL: &str = "report_reading";
+/// An agent that must answer in a given shape does so by calling this.
+pub const ANSWER_TOOL: &str = "StructuredOutput";
+const READ_TOOLS: [&str; 4] = ["read", "read_file", "view", "view_file"];
 /// Tools that return a message or a list of names, and never a file in any form.
 const QUIET_TOOLS: [&str; 13] = [
     "Agent",
@@ -91,6 +94,26 @@ pub fn files_written(tool: &str, input: &Value) -> Vec<String> {
             .find_map(|heading| line.strip_prefix(heading))
     });
     named.map(|path| path.trim().to_owned()).collect()
+}
+
+pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
+    if !READ_TOOLS
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(tool))
+        && input["command"] != "view"
+    {
+        return None;
+    }
+    let path = PATH_KEYS
+        .iter()
+        .chain(&["absolute_path"])
+        .find_map(|key| input[key].as_str())?;
+    let number = |keys: [&str; 2]| keys.iter().find_map(|key| input[key].as_u64());
+    let is_from_start = number(["offset", "start_line"]).is_none_or(|first| first <= 1);
+    Some(FileRead {
+        path: path.to_owned(),
+        first_lines: number(["limit", "end_line"]).filter(|_| is_from_start),
+    })
 }
 
 /// The arguments that can name a file, each on a line of its own.

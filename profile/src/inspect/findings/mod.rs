@@ -12,6 +12,7 @@ mod reported;
 use std::path::Path;
 
 pub use kinds::FindingKind;
+pub use must_read::demanded_diff;
 pub(super) use must_read::last_demand_results;
 
 use super::{Finding, TaskIndex, claims::CheckedClaim};

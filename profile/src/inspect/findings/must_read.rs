@@ -5,10 +5,10 @@ use crate::{
     LineSet,
     folder::Records,
     inspect::{Finding, TaskIndex},
-    record::DemandResult,
+    record::{DemandResult, DemandedDiff, Handoff},
 };
 
-const MAX_RANGES_NAMED: usize = 20;
+const MAX_RANGES_WIDTH: usize = 200;
 
 /// The last run that has returned, and how its demands stood. Only that counts, so a later run can meet them.
 pub fn last_demand_results(records: &Records) -> Option<(u32, Vec<DemandResult>)> {
@@ -24,15 +24,18 @@ pub fn last_demand_results(records: &Records) -> Option<(u32, Vec<DemandResult>)
     let demands = &handoffs
         .rfind(|handoff| !handoff.must_read.is_empty())?
         .must_read;
-    let unchecked = demands.iter().map(|demand| {
-        DemandResult::new(
-            demand.path.clone(),
-            LineSet::default(),
-            LineSet::default(),
-            demand.lines.clone(),
-        )
-    });
-    Some((returned.run, unchecked.collect()))
+    Some((
+        returned.run,
+        demands.iter().map(DemandResult::unchecked).collect(),
+    ))
+}
+
+/// The diff that is demanded of a task's latest run.
+pub fn demanded_diff(handoffs: &[Handoff]) -> Option<&DemandedDiff> {
+    handoffs
+        .iter()
+        .rev()
+        .find_map(|handoff| handoff.must_read_diff.as_ref())
 }
 
 /// `must_read_unmet` and `must_read_undecided`.
@@ -41,53 +44,50 @@ pub fn unmet(index: &TaskIndex) -> Vec<Finding> {
         return Vec::new();
     };
     let mut findings = Vec::new();
-    for result in &results {
-        let demanded = result
-            .shown
-            .union(&result.not_shown)
-            .union(&result.undecided)
-            .count();
-        let describe = |lines: &LineSet| {
-            format!(
-                "{} of the {demanded} lines demanded: {}",
-                lines.count(),
-                list(lines)
+    for result in DemandResult::unmet(&results, demanded_diff(&index.records.handoffs)) {
+        let [shown, not_shown, undecided] = result.counts();
+        let demanded = shown.saturating_add(not_shown).saturating_add(undecided);
+        let change = result.change.clone().unwrap_or_default();
+        let finding = if not_shown > 0 {
+            let lines = list(
+                &result.not_shown,
+                &change.removed.not_shown,
+                &change.item.not_shown,
+            );
+            FindingKind::MUST_READ_UNMET.in_run(
+                run,
+                format!("no agent was shown {not_shown} of the {demanded} lines demanded: {lines}"),
             )
-        };
-        if !result.not_shown.is_empty() {
-            let message = format!("no agent was shown {}", describe(&result.not_shown));
-            findings.push(
-                FindingKind::MUST_READ_UNMET
-                    .in_run(run, message)
-                    .about(&result.path),
+        } else {
+            let lines = list(
+                &result.undecided,
+                &change.removed.undecided,
+                &change.item.undecided,
             );
-        } else if !result.undecided.is_empty() {
             let message = format!(
-                "it is undecided whether any agent was shown {}",
-                describe(&result.undecided)
+                "it is undecided whether any agent was shown {undecided} of the {demanded} lines demanded: {lines}"
             );
-            findings.push(
-                FindingKind::MUST_READ_UNDECIDED
-                    .in_run(run, message)
-                    .about(&result.path),
-            );
-        }
+            FindingKind::MUST_READ_UNDECIDED.in_run(run, message)
+        };
+        findings.push(finding.about(&result.path));
     }
     findings
 }
 
-fn list(lines: &LineSet) -> String {
-    let range = |[first, last]: &[u64; 2]| {
-        if first == last {
-            first.to_string()
-        } else {
-            format!("{first}-{last}")
-        }
-    };
-    let mut listed =
-        Vec::from_iter(lines.ranges().iter().take(MAX_RANGES_NAMED).map(range)).join(", ");
-    if lines.ranges().len() > MAX_RANGES_NAMED {
-        listed += " and more";
-    }
-    listed
+fn list(lines: &LineSet, removed: &LineSet, item: &LineSet) -> String {
+    let parts = [
+        (lines, lines.list(MAX_RANGES_WIDTH)),
+        (
+            removed,
+            format!("removed {}", removed.list(MAX_RANGES_WIDTH)),
+        ),
+        (item, "a change with no lines".to_owned()),
+    ];
+    Vec::from_iter(
+        parts
+            .into_iter()
+            .filter(|(lines, _)| !lines.is_empty())
+            .map(|(_, words)| words),
+    )
+    .join("; ")
 }

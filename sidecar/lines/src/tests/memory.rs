@@ -18,6 +18,7 @@ pub const ROOT: &str = "/project";
 /// Adds what one call returned.
 pub fn receive(received: &mut Received, arguments: &[u8], output: &[u8]) {
     let call = Origin {
+        read: None,
         arguments: String::from_utf8_lossy(arguments).into_owned(),
         ..Origin::default()
     };

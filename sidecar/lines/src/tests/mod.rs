@@ -102,6 +102,7 @@ impl Session {
 
     fn receive(&mut self, kind: PieceKind, arguments: &str, text: &str) {
         let call = Origin {
+            read: None,
             arguments: arguments.to_owned(),
             folder: ROOT.to_owned(),
             session_folder: ROOT.to_owned(),

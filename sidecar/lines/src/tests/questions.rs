@@ -18,6 +18,7 @@ fn ask<T>(
 ) -> T {
     let memory = Memory([("a.rs".to_owned(), file.into())].into());
     let call = Origin {
+        read: None,
         arguments: call.to_owned(),
         folder: ROOT.to_owned(),
         session_folder: ROOT.to_owned(),

@@ -159,6 +159,9 @@ pub struct Answer {
     pub context: Option<String>,
     /// A reason for it not to stop yet.
     pub remind: Option<String>,
+    /// A line for the person.
+    #[serde(skip)]
+    pub notice: Option<String>,
     /// Whether to approve the call, which is of one of Sidelight's tools.
     pub approve: bool,
 }

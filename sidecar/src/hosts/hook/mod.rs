@@ -5,7 +5,7 @@ mod codex;
 mod event;
 mod gemini;
 
-use std::io::Read;
+use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result};
 pub use event::{
@@ -120,11 +120,31 @@ pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Valu
     if let Some(context) = &answer.context {
         return Some(specific("additionalContext", context));
     }
+    // The person sees this, and the model does not.
+    if let Some(notice) = &answer.notice {
+        return Some(json!({"systemMessage": notice}));
+    }
     // Codex is told in its configuration.
     if answer.approve && dialect == Dialect::ClaudeCode {
         return Some(specific("permissionDecision", "allow"));
     }
     None
+}
+
+/// What Claude Code and Codex tell when their main agent stops.
+pub struct MainStop<'a> {
+    pub folder: &'a Path,
+    pub transcript: &'a Path,
+    pub answer: Option<&'a str>,
+}
+
+pub fn main_stop(payload: &Value) -> Option<MainStop<'_>> {
+    let stop = MainStop {
+        folder: payload["cwd"].as_str()?.as_ref(),
+        transcript: payload["transcript_path"].as_str()?.as_ref(),
+        answer: payload["last_assistant_message"].as_str(),
+    };
+    (payload["hook_event_name"] == "Stop").then_some(stop)
 }
 
 fn string_at(object: &Value, key: &str) -> Result<String> {

@@ -1,4 +1,4 @@
-//! How much of some files, as they are now, the agents of some sessions were shown.
+//! How much of some files, or of a change to them, the agents of some sessions were shown.
 
 use std::{
     cell::LazyCell,
@@ -6,30 +6,30 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sidelight_lines::{
-    Catalog, Doubt, FileEvidence, FileId, Judge, LineEvidence, Matches, Transcripts,
+    Catalog, Doubt, FileEvidence, FileId, LineEvidence, Part, Parts, Transcripts, answers,
 };
 use sidelight_profile::{Digest, LineSet, StoredPath, inspect::KnownLines};
-use sidelight_transcript::{AgentId, Presence};
 
-use super::{
-    agents::{agent_names, chosen_agents},
-    diff::Diff,
-    tasks::{TaskAgent, Tasks},
-};
+use super::tasks::{TaskAgent, Tasks};
 use crate::{
+    change::Change,
     seal::hash,
-    search::{stored, workspace::Workspace},
+    search::{matched::Matched, stored, workspace::Workspace},
 };
 
 mod answer;
+mod audience;
+mod of_change;
 mod source;
 
 pub use answer::{
-    AgentRow, ApartRow, ApartState, BINARY, Counts, Coverage, FileCoverage, FileDetail,
+    AgentRow, ApartRow, BINARY, Counts, Coverage, DiffSummary, FileCoverage, FileDetail, Ranges,
+    Removed, State,
 };
+pub use audience::Audience;
 pub use source::SourceText;
 
 #[derive(Serialize, Deserialize)]
@@ -42,272 +42,167 @@ pub struct CoverageRequest {
     /// The files and folders whose lines are wanted. With none, the supplied inputs, or else the files of which any
     /// line was shown.
     pub paths: Vec<StoredPath>,
-    /// Only these lines, and of those only the ones under `paths` if there are any.
-    pub diff: Option<Diff>,
+    /// With one, only its lines are wanted.
+    pub change: Option<Change>,
     /// Whether to give each file its [`FileDetail`].
     pub with_detail: bool,
 }
 
-/// The files whose lines are wanted, each with those lines if they are not all.
-type WantedFiles = HashMap<FileId, Option<LineSet>>;
+/// The agents' text, once it has been held against the files.
+pub struct Count<'a> {
+    pub matched: Matched<'a>,
+    pub audience: Audience<'a>,
+    request: &'a CoverageRequest,
+    tasks: &'a Tasks,
+    /// With none, the wanted files are those of which any line was shown.
+    asked: Option<Vec<FileId>>,
+    /// The last of the files that the folder's own ignore rules allow.
+    last_listed: Option<FileId>,
+}
 
 pub fn coverage(
     mut transcripts: Transcripts,
     tasks: &Tasks,
     request: &CoverageRequest,
 ) -> Result<Coverage> {
-    let mut names = agent_names(&transcripts);
-    let (agents, task_agents) = chosen_agents(&transcripts, &names, tasks, &request.agents)?;
-    let mut coverage = Coverage::of_agents(&transcripts, &names, &agents, &task_agents);
-    let mut workspace = Workspace::new(&request.root, &request.store);
-    for source in task_agents.iter().filter_map(|agent| agent.source()) {
-        workspace.leave_out(source);
-    }
-    let mut catalog = workspace.catalog();
-    let last_listed = catalog.files().last();
-    let asked = asked_files(request, tasks, &workspace, &mut catalog)?;
-    coverage.is_of_touched_files = asked.is_none();
-    let mut wanted = asked.unwrap_or_else(|| {
-        let touched = task_agents.iter().flat_map(|agent| agent.touched_files());
-        touched
-            .filter(|path| path.is_file())
-            .map(|path| (catalog.add(path), None))
-            .collect()
-    });
-
-    // A task's transcript is needed only for what its record lacks.
-    let mut limits = Vec::from_iter(agents.iter().map(|agent| (*agent, usize::MAX)));
-    let mut unsearched = Vec::new();
-    let digests = LazyCell::new(|| digests_of(&wanted, &catalog));
-    let is_default = request.paths.is_empty() && request.diff.is_none();
-    let is_listed = |path: &Path, digest: Digest| {
-        (is_default || tasks.inputs.contains(path))
-            && task_agents
-                .iter()
-                .any(|agent| agent.conversation.version(path, digest).is_some())
-    };
-    let listed = LazyCell::new(|| {
-        Vec::from_iter(
-            digests
-                .iter()
-                .map(|(path, digest)| is_listed(path, *digest)),
-        )
-    });
-    for agent in &task_agents {
-        let has_all = || {
-            let mut files = digests.iter().zip(listed.iter());
-            files.all(|((path, digest), is_listed)| agent.has_record_of(path, *digest, *is_listed))
-        };
-        let is_needed = !agents.is_empty() || !has_all();
-        if is_needed && let Some((id, limit)) = agent.find_in(&mut transcripts, &request.root) {
-            names.insert(id, agent.task.to_string());
-            limits.push((id, limit));
-        } else {
-            unsearched.push(*agent);
-        }
-    }
-
-    // What a fork inherits was shown to that fork.
-    for (agent, _) in &limits {
-        let histories = std::iter::successors(transcripts.agent(*agent).forked_from, |id| {
-            transcripts.agent(*id).forked_from
-        });
-        for history in histories {
-            let name = names.get(agent).cloned().unwrap_or_default();
-            names.entry(history).or_insert(name);
-        }
-    }
-    let matches = Matches::find(transcripts.received(), &mut catalog, &workspace);
-    let judge = Judge::new(&matches, transcripts.recipients(&limits));
-    if coverage.is_of_touched_files {
-        wanted.extend(judge.touched_files().into_iter().map(|file| (file, None)));
-    }
-    let search = Search {
-        transcripts: &transcripts,
-        names: &names,
-        workspace: &workspace,
-        catalog: &catalog,
-        matches: &matches,
-        limits: &limits,
-        task_agents: &task_agents,
-        unsearched: &unsearched,
-        is_listed: &is_listed,
-    };
-    search.add_rows(&judge, &wanted, request, &mut coverage);
-    coverage.diff = request.diff.as_ref().map(|diff| diff.summary.clone());
-    if request.with_detail {
-        let listed = catalog
-            .files()
-            .take_while(|file| Some(*file) <= last_listed);
-        let listed: HashSet<&Path> = listed.map(|file| catalog.path(file)).collect();
-        source::add(&mut coverage.files, &request.root, |path| {
-            listed.contains(path)
-        });
-    }
-    Ok(coverage)
+    let count = Count::new(&mut transcripts, tasks, request, false)?;
+    Ok(match &request.change {
+        Some(change) => count.of_change(change, false).0,
+        None => count.of_files(),
+    })
 }
 
-/// Gives `None` if neither the request nor a task names any file.
-fn asked_files(
-    request: &CoverageRequest,
-    tasks: &Tasks,
-    workspace: &Workspace,
-    catalog: &mut Catalog,
-) -> Result<Option<WantedFiles>> {
-    let mut wanted = WantedFiles::new();
-    if let Some(diff) = &request.diff {
-        // A file that git tracks is in a diff even if it is ignored, so a path is no more than a prefix here.
-        let mut places = Vec::new();
-        for path in &request.paths {
-            places.push(
-                path.canonicalize()
-                    .with_context(|| format!("cannot find {}", path.display()))?,
-            );
+impl<'a> Count<'a> {
+    /// A task's transcript is read only for what its record lacks, unless it `needs_text`.
+    pub fn new(
+        transcripts: &'a mut Transcripts,
+        tasks: &'a Tasks,
+        request: &'a CoverageRequest,
+        needs_text: bool,
+    ) -> Result<Self> {
+        let mut audience = Audience::new(transcripts, tasks, &request.agents)?;
+        let mut workspace = Workspace::new(&request.root, &request.store);
+        for source in audience
+            .task_agents
+            .iter()
+            .filter_map(|agent| agent.source())
+        {
+            workspace.leave_out(source);
         }
-        for (path, lines) in &diff.files {
-            if places.is_empty() || places.iter().any(|place| path.starts_with(place)) {
-                wanted.insert(catalog.add(path), Some(lines.clone()));
-            }
-        }
-        return Ok(Some(wanted));
-    }
-    for path in &request.paths {
-        wanted.extend(
-            workspace
-                .add_path(catalog, path)?
-                .into_iter()
-                .map(|file| (file, None)),
-        );
-    }
-    if !request.paths.is_empty() {
-        return Ok(Some(wanted));
-    }
-    for path in tasks.inputs.iter().filter(|path| path.is_file()) {
-        wanted.insert(catalog.add(path), None);
-    }
-    if wanted.is_empty() {
-        Ok(None)
-    } else {
-        Ok(Some(wanted))
-    }
-}
-
-/// All that is known of the agents' text, once it has been held against the files.
-struct Search<'a> {
-    transcripts: &'a Transcripts,
-    names: &'a HashMap<AgentId, String>,
-    workspace: &'a Workspace,
-    catalog: &'a Catalog,
-    matches: &'a Matches<'a>,
-    /// Each agent whose text was searched, and the place of its first piece that does not count.
-    limits: &'a [(AgentId, usize)],
-    task_agents: &'a [&'a TaskAgent],
-    /// Those of them of which only their record is known.
-    unsearched: &'a [&'a TaskAgent],
-    /// Whether each agent's search would have listed a version of a file, had it left a trace.
-    is_listed: &'a (dyn Fn(&Path, Digest) -> bool + Sync),
-}
-
-impl Search<'_> {
-    fn add_rows(
-        &self,
-        judge: &Judge,
-        wanted: &WantedFiles,
-        request: &CoverageRequest,
-        coverage: &mut Coverage,
-    ) {
-        let mut files = Vec::from_iter(wanted.keys().copied());
-        files.sort_unstable_by_key(|file| self.catalog.path(*file).as_os_str());
-        let searched = Vec::from_iter(self.limits.iter().map(|(agent, _)| *agent));
-        let instructions =
-            self.workspace
-                .unrecorded_instructions(self.transcripts, &searched, self.catalog);
-        let mut lines_by_agent = HashMap::new();
-        if self.limits.len() > 1 && (request.with_detail || request.diff.is_some()) {
-            lines_by_agent = self.lines_by_agent(wanted);
-        }
-        self.workspace.judge(
-            self.catalog,
-            judge,
-            &files,
-            &instructions,
-            |file, evidence| {
-                let path = self.catalog.path(file);
-                let FileEvidence::Text { digest, lines, .. } = evidence else {
-                    coverage.counted_apart.push(self.apart_row(path, evidence));
-                    return;
-                };
-                let mut by_agent = Vec::new();
-                for agent in &lines.shown_to {
-                    let own = lines_by_agent
-                        .remove(&(file, *agent))
-                        .unwrap_or_else(|| lines.shown.clone());
-                    by_agent.extend(self.names.get(agent).map(|name| (name.clone(), own)));
-                }
-                let mut row = FileCoverage::new(
+        let mut catalog = workspace.catalog();
+        let last_listed = catalog.files().last();
+        let asked = asked_files(request, tasks, &workspace, &mut catalog)?;
+        let of_records = asked
+            .clone()
+            .unwrap_or_else(|| add_touched(&audience.task_agents, &mut catalog));
+        let task_agents = audience.task_agents.clone();
+        let versions = LazyCell::new(|| {
+            let paths = of_records.iter().map(|file| catalog.path(*file));
+            let digests = paths.filter_map(|path| Some((path, hash::digest(path)?)));
+            Vec::from_iter(digests.map(|(path, digest)| {
+                (
                     path,
                     digest,
-                    self.with_stored_lines(lines, &mut by_agent, path, digest),
-                );
-                if let Some(Some(lines)) = wanted.get(&file) {
-                    row.narrow_to(lines);
-                }
-                for (_, lines) in &mut by_agent {
-                    *lines = lines.intersection(&row.shown);
-                }
-                by_agent.retain(|(_, lines)| !lines.is_empty());
-                by_agent.dedup_by(|(later, lines), (name, known)| {
-                    if later == name {
-                        *known = known.union(lines);
-                    }
-                    later == name
-                });
-                row.shown_to = by_agent.iter().map(|(name, _)| name.clone()).collect();
-                if request.with_detail {
-                    row.detail = Some(FileDetail {
-                        by_agent,
-                        source: SourceText::LeftOut(source::LeftOut::Changed),
-                    });
-                }
-                coverage.total.add(row.counts());
-                coverage.files.push(row);
-            },
-        );
+                    is_listed(request, tasks, &task_agents, path, digest),
+                )
+            }))
+        });
+        let needs_all = needs_text || request.change.is_some() || !audience.agents.is_empty();
+        let has_all = |agent: &TaskAgent| {
+            versions
+                .iter()
+                .all(|(path, digest, is_listed)| agent.has_record_of(path, *digest, *is_listed))
+        };
+        audience.find_text(transcripts, &request.root, |agent| {
+            needs_all || !has_all(agent)
+        });
+        drop(versions);
+        if needs_text {
+            for path in answers::instruction_files(transcripts)
+                .iter()
+                .map(Path::new)
+                .filter(|path| path.is_file())
+            {
+                catalog.add(path);
+            }
+        }
+        let matched = Matched::new(transcripts, workspace, catalog, request.change.as_ref());
+        Ok(Self {
+            matched,
+            audience,
+            request,
+            tasks,
+            asked,
+            last_listed,
+        })
     }
 
-    /// Judges each agent alone, on the wanted files of which it was shown any line.
-    fn lines_by_agent(&self, wanted: &WantedFiles) -> HashMap<(FileId, AgentId), LineSet> {
-        let mut found = HashMap::new();
-        for &(agent, limit) in self.limits {
-            let judge = Judge::new(self.matches, self.transcripts.recipients(&[(agent, limit)]));
-            let files = Vec::from_iter(
-                judge
-                    .touched_files()
-                    .into_iter()
-                    .filter(|file| wanted.contains_key(file)),
-            );
-            self.workspace.judge(
-                self.catalog,
-                &judge,
-                &files,
-                &HashSet::new(),
-                |file, evidence| {
-                    if let FileEvidence::Text { lines, .. } = evidence {
-                        found.insert((file, agent), lines.shown);
-                    }
+    pub fn of_files(&self) -> Coverage {
+        let catalog = &self.matched.catalog;
+        let judge = self.matched.judge(&self.audience.limits);
+        let mut files = self.asked.clone().unwrap_or_else(|| {
+            let of_tasks = self
+                .audience
+                .task_agents
+                .iter()
+                .flat_map(|agent| agent.touched_files());
+            of_tasks
+                .filter_map(|path| catalog.find(&path.to_string_lossy()))
+                .chain(judge.touched_files())
+                .collect()
+        });
+        files.sort_unstable_by_key(|file| catalog.path(*file).as_os_str());
+        files.dedup();
+        let mut rows = Rows::new(self);
+        rows.coverage.is_of_touched_files = self.asked.is_none();
+        let mut judged = Vec::new();
+        self.matched
+            .judge_files(&judge, &self.audience.limits, &files, |file, evidence| {
+                judged.push((file, evidence))
+            });
+        for (file, evidence) in judged {
+            let path = catalog.path(file);
+            let FileEvidence::Text {
+                digest, mut lines, ..
+            } = evidence
+            else {
+                rows.coverage
+                    .counted_apart
+                    .push(self.apart_row(path, evidence));
+                continue;
+            };
+            let only_searched =
+                self.asked.is_none() && !lines.was_read && !lines.shown_to.is_empty();
+            let mut by_agent: HashMap<String, Parts<LineSet>> = HashMap::new();
+            let searched = lines
+                .shown_to
+                .iter()
+                .map(|(agent, lines)| (self.audience.name_of(*agent), lines.clone()));
+            for (name, own) in Vec::from_iter(searched)
+                .into_iter()
+                .chain(self.add_stored_lines(&mut lines, path, digest))
+            {
+                let known = &mut by_agent.entry(name).or_default()[Part::Added];
+                *known = known.union(&own.intersection(&lines.shown));
+            }
+            rows.add(
+                FileCoverage {
+                    only_searched,
+                    ..FileCoverage::new(path, digest, lines)
                 },
+                by_agent,
             );
         }
-        found
+        rows.finish()
     }
 
     fn apart_row(&self, path: &Path, evidence: FileEvidence) -> ApartRow {
         let (state, reason) = match evidence {
-            FileEvidence::Unreadable(error) => (ApartState::Undecided, error.to_string()),
-            FileEvidence::Binary { doubt: None } if self.unsearched.is_empty() => {
-                (ApartState::NotShown, BINARY.to_owned())
+            FileEvidence::Unreadable(error) => (State::Undecided, error.to_string()),
+            FileEvidence::Binary { doubt: None } if self.audience.unsearched.is_empty() => {
+                (State::NotShown, BINARY.to_owned())
             }
-            _ => (ApartState::Undecided, BINARY.to_owned()),
+            _ => (State::Undecided, BINARY.to_owned()),
         };
         ApartRow {
             path: path.into(),
@@ -316,17 +211,21 @@ impl Search<'_> {
         }
     }
 
-    /// Adds what the tasks' records hold of a file. Of an agent whose text was not searched here, nothing else is known.
-    fn with_stored_lines(
+    /// Adds what the tasks' records hold of a file, and gives each task's lines. Of an agent whose text was not searched
+    /// here, nothing else is known.
+    fn add_stored_lines(
         &self,
-        mut lines: LineEvidence,
-        by_agent: &mut Vec<(String, LineSet)>,
+        lines: &mut LineEvidence,
         path: &Path,
         digest: Digest,
-    ) -> LineEvidence {
-        let is_listed = (self.is_listed)(path, digest);
-        if !self
-            .unsearched
+    ) -> Vec<(String, LineSet)> {
+        let Audience {
+            task_agents,
+            unsearched,
+            ..
+        } = &self.audience;
+        let is_listed = is_listed(self.request, self.tasks, task_agents, path, digest);
+        if !unsearched
             .iter()
             .all(|agent| agent.has_record_of(path, digest, is_listed))
         {
@@ -335,90 +234,145 @@ impl Search<'_> {
                 Doubt::Unsearched,
             ));
         }
-        let conversations = Vec::from_iter(self.unsearched.iter().map(|agent| &agent.conversation));
+        let conversations = Vec::from_iter(unsearched.iter().map(|agent| &agent.conversation));
         if let Some(sum) = KnownLines::sum(&conversations, path, digest, None) {
             lines.add(&stored::from_sum(sum));
         }
-        for agent in self.task_agents {
-            let Some(stored) = agent.conversation.version(path, digest) else {
-                continue;
-            };
-            let shown = LineSet::from(&stored.shown);
-            lines.add_shown(&shown);
-            match by_agent
-                .iter_mut()
-                .find(|(name, _)| name == agent.task.as_str())
-            {
-                Some((_, known)) => *known = known.union(&shown),
-                None => by_agent.push((agent.task.to_string(), shown)),
-            }
-        }
-        lines
+        let stored = task_agents.iter().filter_map(|agent| {
+            Some((
+                agent.task.to_string(),
+                LineSet::from(&agent.conversation.version(path, digest)?.shown),
+            ))
+        });
+        stored
+            .inspect(|(_, shown)| lines.add_shown(shown))
+            .collect()
     }
 }
 
-fn digests_of(files: &WantedFiles, catalog: &Catalog) -> Vec<(PathBuf, Digest)> {
-    let paths = files.keys().map(|file| catalog.path(*file));
-    paths
-        .filter_map(|path| Some((path.to_owned(), hash::digest(path)?)))
+/// An answer that is being filled in.
+struct Rows<'a> {
+    count: &'a Count<'a>,
+    coverage: Coverage,
+    /// The place of each agent's row, by its name.
+    places: HashMap<String, usize>,
+}
+
+impl<'a> Rows<'a> {
+    fn new(count: &'a Count<'a>) -> Self {
+        let coverage = count.audience.empty_answer(count.matched.transcripts);
+        let places = coverage
+            .agents
+            .iter()
+            .map(|agent| agent.name.clone())
+            .zip(0..)
+            .collect();
+        Self {
+            count,
+            coverage,
+            places,
+        }
+    }
+
+    fn add(&mut self, mut row: FileCoverage, by_agent: HashMap<String, Parts<LineSet>>) {
+        let mut by_agent = Vec::from_iter(
+            by_agent
+                .into_iter()
+                .filter(|(_, lines)| *lines != Parts::default()),
+        );
+        by_agent.sort_by_key(|(name, _)| self.places.get(name));
+        for (name, lines) in &by_agent {
+            if let Some(place) = self.places.get(name) {
+                self.coverage.agents[*place].shown +=
+                    lines.0.iter().map(LineSet::count).sum::<u64>();
+            }
+            row.shown_to.push(name.clone());
+        }
+        if self.count.request.with_detail {
+            let added = by_agent
+                .into_iter()
+                .map(|(name, Parts([added, ..]))| (name, added))
+                .filter(|(_, lines)| !lines.is_empty());
+            row.detail = Some(FileDetail {
+                by_agent: added.collect(),
+                source: SourceText::LeftOut(source::LeftOut::Changed),
+                removed: Vec::new(),
+            });
+        }
+        self.coverage.total.add(row.counts());
+        self.coverage.files.push(row);
+    }
+
+    fn finish(mut self) -> Coverage {
+        let Count {
+            request,
+            matched,
+            last_listed,
+            ..
+        } = self.count;
+        if request.with_detail {
+            let listed = matched
+                .catalog
+                .files()
+                .take_while(|file| Some(*file) <= *last_listed);
+            let listed: HashSet<&Path> = listed.map(|file| matched.catalog.path(file)).collect();
+            source::add(
+                &mut self.coverage.files,
+                &request.root,
+                request.change.as_ref(),
+                |path| listed.contains(path),
+            );
+        }
+        self.coverage
+    }
+}
+
+/// Whether each task's search would have listed a version of a file, had it left a trace.
+fn is_listed(
+    request: &CoverageRequest,
+    tasks: &Tasks,
+    agents: &[&TaskAgent],
+    path: &Path,
+    digest: Digest,
+) -> bool {
+    (request.paths.is_empty() || tasks.inputs.contains(path))
+        && agents
+            .iter()
+            .any(|agent| agent.conversation.version(path, digest).is_some())
+}
+
+fn add_touched(agents: &[&TaskAgent], catalog: &mut Catalog) -> Vec<FileId> {
+    let touched: BTreeSet<&PathBuf> = agents
+        .iter()
+        .flat_map(|agent| agent.touched_files())
+        .collect();
+    touched
+        .into_iter()
+        .filter(|path| path.is_file())
+        .map(|path| catalog.add(path))
         .collect()
 }
 
-impl Coverage {
-    fn of_agents(
-        transcripts: &Transcripts,
-        names: &HashMap<AgentId, String>,
-        agents: &[AgentId],
-        tasks: &[&TaskAgent],
-    ) -> Self {
-        let mut coverage = Self::default();
-        for agent in tasks {
-            let name = agent.task.to_string();
-            if coverage.sources.last() != Some(&name) {
-                coverage.sources.push(name.clone());
-                coverage.agents.push(AgentRow {
-                    name,
-                    label: agent.name.clone(),
-                    id: agent
-                        .conversation
-                        .search
-                        .as_ref()
-                        .and_then(|search| search.agent.clone()),
-                    parent: agent.parent.as_ref().map(ToString::to_string),
-                    source: agent
-                        .conversation
-                        .search
-                        .as_ref()
-                        .map(|search| search.source.clone().unwrap_or(agent.task.to_string())),
-                });
-            }
-        }
-        for agent in agents {
-            let row = agent_row(transcripts, names, *agent);
-            coverage.sources.extend(row.source.clone());
-            coverage.agents.push(row);
-        }
-        let mut listed = BTreeSet::new();
-        coverage
-            .sources
-            .retain(|source| listed.insert(source.clone()));
-        coverage
+/// Gives `None` if neither the request nor a task names any file.
+fn asked_files(
+    request: &CoverageRequest,
+    tasks: &Tasks,
+    workspace: &Workspace,
+    catalog: &mut Catalog,
+) -> Result<Option<Vec<FileId>>> {
+    let mut wanted = Vec::new();
+    for path in &request.paths {
+        wanted.extend(workspace.add_path(catalog, path)?);
     }
-}
-
-fn agent_row(transcripts: &Transcripts, names: &HashMap<AgentId, String>, id: AgentId) -> AgentRow {
-    let agent = transcripts.agent(id);
-    let session = &transcripts.roster.sessions[agent.session];
-    let source = agent.source.as_ref().unwrap_or(&session.source);
-    AgentRow {
-        name: names.get(&id).cloned().unwrap_or_default(),
-        label: None,
-        id: if agent.parent.is_none() {
-            session.id.clone()
-        } else {
-            agent.id.clone()
-        },
-        parent: agent.parent.and_then(|parent| names.get(&parent).cloned()),
-        source: (agent.presence == Presence::Recorded).then(|| source.display().to_string()),
+    if request.change.is_some() || !request.paths.is_empty() {
+        return Ok(Some(wanted));
     }
+    wanted.extend(
+        tasks
+            .inputs
+            .iter()
+            .filter(|path| path.is_file())
+            .map(|path| catalog.add(path)),
+    );
+    Ok((!wanted.is_empty()).then_some(wanted))
 }

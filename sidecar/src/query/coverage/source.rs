@@ -1,14 +1,14 @@
 //! The files' text, for the page. Only what would be committed is taken, and what looks like a secret is masked.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 use sidelight_profile::{Digest, text};
 
 use super::answer::FileCoverage;
 use crate::{
+    change::{self, Change, ChangedFile},
     os::{files, parallel},
-    query::diff,
     seal::mask,
 };
 
@@ -51,34 +51,57 @@ impl LeftOut {
 }
 
 /// Gives each file with a `detail` its text. `is_listed` says whether the folder's own ignore files allow a file.
-pub fn add(files: &mut [FileCoverage], root: &Path, is_listed: impl Fn(&Path) -> bool) {
+pub fn add(
+    files: &mut [FileCoverage],
+    root: &Path,
+    change: Option<&Change>,
+    is_listed: impl Fn(&Path) -> bool,
+) {
+    let root = change.map_or(root, |change| &change.top);
+    let changed = HashMap::<_, _>::from_iter(
+        change
+            .iter()
+            .flat_map(|change| &change.files)
+            .map(|file| (&*file.path, file)),
+    );
     let inside = files
         .iter()
         .map(|file| &*file.path)
         .filter(|path| path.starts_with(root));
     // Git knows more rules, such as those of the folders above. Without it, the others must do.
-    let ignored_by_git = diff::ignored(root, inside).unwrap_or_default();
+    let ignored_by_git = change::ignored(root, inside).unwrap_or_default();
     let mut bytes_left = MAX_TOTAL_BYTES;
     let mut chosen = Vec::new();
     // If not all fit, those with lines still to see matter most.
     let mut in_order = Vec::from_iter(files);
     in_order.sort_by_key(|file| file.shown == file.wanted);
     for file in in_order {
-        let size = file
-            .path
-            .metadata()
-            .map_or(0, |metadata| metadata.len() as usize);
+        let of_change = changed.get(&*file.path).copied();
+        let on_disk = || {
+            file.path
+                .metadata()
+                .map_or(0, |metadata| metadata.len() as usize)
+        };
+        let size =
+            of_change.map_or_else(on_disk, |changed| changed.new.len().max(changed.old.len()));
+        let was_credentials =
+            of_change.is_some_and(|changed| mask::is_credential_file(changed.old_name.as_ref()));
         let reason = match file.path.strip_prefix(root) {
             Err(_) => LeftOut::Outside,
-            Ok(inside) if mask::is_credential_file(inside) => LeftOut::Credentials,
-            Ok(_) if !is_listed(&file.path) || ignored_by_git.contains(&*file.path) => {
+            Ok(inside) if was_credentials || mask::is_credential_file(inside) => {
+                LeftOut::Credentials
+            }
+            Ok(_)
+                if (of_change.is_none() && !is_listed(&file.path))
+                    || ignored_by_git.contains(&*file.path) =>
+            {
                 LeftOut::Ignored
             }
             Ok(_) if size > MAX_FILE_BYTES => LeftOut::TooLarge,
             Ok(_) if size > bytes_left => LeftOut::PageIsFull,
             Ok(_) => {
                 bytes_left -= size;
-                chosen.push(file);
+                chosen.push((file, of_change));
                 continue;
             }
         };
@@ -86,7 +109,10 @@ pub fn add(files: &mut [FileCoverage], root: &Path, is_listed: impl Fn(&Path) ->
     }
     parallel::each(
         chosen.into_iter(),
-        |file, (): &mut ()| set_source(file, read(file)),
+        |(file, of_change), (): &mut ()| match of_change {
+            Some(changed) => add_both_versions(file, changed),
+            None => set_source(file, read(file)),
+        },
         |()| (),
     );
 }
@@ -99,11 +125,31 @@ fn set_source(file: &mut FileCoverage, source: SourceText) {
 
 fn read(file: &FileCoverage) -> SourceText {
     match files::read_followed(&file.path, MAX_FILE_BYTES) {
-        Ok(bytes) if Digest::of(&bytes) == file.digest => {
-            let text = text::decode(&bytes)
-                .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-            SourceText::Masked(mask::text(&text).into_owned())
-        }
+        Ok(bytes) if Digest::of(&bytes) == file.digest => SourceText::Masked(masked(&bytes)),
         _ => SourceText::LeftOut(LeftOut::Changed),
     }
+}
+
+fn masked(bytes: &[u8]) -> String {
+    let text = text::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    mask::text(&text).into_owned()
+}
+
+fn add_both_versions(file: &mut FileCoverage, changed: &ChangedFile) {
+    let (Some(detail), Some(removed)) = (&mut file.detail, &file.removed) else {
+        return;
+    };
+    detail.source = SourceText::Masked(masked(&changed.new));
+    // A secret is told by the lines around it too, so all of the old version is masked.
+    let old = if removed.wanted.is_empty() {
+        String::new()
+    } else {
+        masked(&changed.old)
+    };
+    detail.removed = old
+        .lines()
+        .zip(1..)
+        .filter(|(_, number)| removed.wanted.contains(*number))
+        .map(|(line, _)| line.to_owned())
+        .collect();
 }

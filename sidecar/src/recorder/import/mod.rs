@@ -65,7 +65,7 @@ struct Importer<'a> {
     store: &'a Store,
     root: &'a Path,
     transcripts: &'a Transcripts,
-    workspace: &'a Workspace,
+    workspace: &'a Workspace<'a>,
     catalog: &'a Catalog,
     matches: &'a Matches<'a>,
 }

@@ -1,4 +1,4 @@
-//! Coverage as an LCOV tracefile, in which a line that was shown has been "hit". Its share is never above the table's.
+//! Coverage as an LCOV tracefile, in which a line that was shown has been "hit". It has no way to give a line that a diff removes.
 
 use std::{io, io::Write, path::Path};
 

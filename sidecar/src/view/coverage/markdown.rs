@@ -1,16 +1,14 @@
 //! Coverage for a pull request's comment or a job's summary.
 
-use super::{CoverageView, percent};
-use crate::os::{
-    message,
-    message::{plural, printable},
+use super::{CoverageView, percent, words_for_lines};
+use crate::{
+    os::message::plural,
+    query::coverage::State,
+    view::markdown::{MAX_BYTES, code, escape, names},
 };
 
-/// GitHub takes 65,536 characters in a comment, and more in a summary. This leaves room for the user's own words.
-const MAX_TABLE_BYTES: usize = 56_000;
 const MAX_OPEN_ROWS: usize = 15;
 const MAX_RANGES_WIDTH: usize = 100;
-const MAX_WORDS_CHARS: usize = 400;
 const HEADER: &str = "| File | Shown | Lines | Not shown | Undecided |\n|---|--:|--:|---|---|\n";
 
 pub fn render(view: &CoverageView) -> String {
@@ -25,7 +23,7 @@ pub fn render(view: &CoverageView) -> String {
         .partition(|(_, counts)| counts.shown < counts.lines);
     let mut listed = 0;
     for (file, counts) in &incomplete {
-        if text.len() > MAX_TABLE_BYTES {
+        if text.len() > MAX_BYTES {
             break;
         }
         if listed == 0 {
@@ -41,8 +39,8 @@ pub fn render(view: &CoverageView) -> String {
             code(&view.name(&file.path)),
             escape(&percent(counts)),
             counts.lines,
-            message::ranges(&file.not_shown, MAX_RANGES_WIDTH),
-            message::ranges(&file.undecided, MAX_RANGES_WIDTH),
+            words_for_lines(file, State::NotShown, MAX_RANGES_WIDTH).join("; "),
+            words_for_lines(file, State::Undecided, MAX_RANGES_WIDTH).join("; "),
         );
         listed += 1;
     }
@@ -56,10 +54,28 @@ pub fn render(view: &CoverageView) -> String {
             plural(incomplete.len() - listed, "more file")
         ));
     }
-    if !whole.is_empty() {
+    if view.coverage.diff.is_some() {
+        text += &names(
+            "Shown whole",
+            whole.iter().map(|(file, _)| code(&view.name(&file.path))),
+            MAX_BYTES.saturating_sub(text.len()),
+        );
+    } else if !whole.is_empty() {
         notes.push(format!("Shown whole: {}.", plural(whole.len(), "file")));
     }
-    notes.extend(view.notes());
+    let excused = view.coverage.not_required.iter().map(|file| {
+        format!(
+            "{} ({})",
+            code(&view.name(&file.path)),
+            escape(&file.reason)
+        )
+    });
+    text += &names(
+        "Not required",
+        excused,
+        MAX_BYTES.saturating_sub(text.len()),
+    );
+    notes.extend(view.notes_on_counted());
     notes.push(
         "A line that was shown reached the model, which need not have understood it.".to_owned(),
     );
@@ -67,31 +83,4 @@ pub fn render(view: &CoverageView) -> String {
         text += &format!("\n{}\n", escape(&note));
     }
     text
-}
-
-/// A name in which nothing is markup, a link or a mention.
-fn code(name: &str) -> String {
-    if name.len() <= MAX_WORDS_CHARS
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || "._/- ".contains(c))
-    {
-        return format!("`{name}`");
-    }
-    format!("<code>{}</code>", escape(name))
-}
-
-fn escape(words: &str) -> String {
-    let mut escaped = String::new();
-    for character in printable(words).chars().take(MAX_WORDS_CHARS) {
-        match character {
-            // GitHub finds mentions and references after it has read the entities.
-            '@' | '#' => escaped += &format!("&#{};&#8203;", u32::from(character)),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '!' | '$' | '"' => {
-                escaped += &format!("&#{};", u32::from(character))
-            }
-            _ => escaped.push(character),
-        }
-    }
-    escaped
 }

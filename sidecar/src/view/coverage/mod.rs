@@ -18,7 +18,7 @@ use crate::{
         message::{plural, printable},
         paths,
     },
-    query::coverage::{ApartState, BINARY, Counts, Coverage, FileCoverage},
+    query::coverage::{BINARY, Counts, Coverage, FileCoverage, Removed, State},
 };
 
 const MAX_REASONS: usize = 2;
@@ -35,19 +35,25 @@ impl<'a> CoverageView<'a> {
     }
 
     pub fn headline(&self) -> String {
-        headline(&self.coverage.total)
+        let mut total = Counts::default();
+        self.files()
+            .into_iter()
+            .for_each(|(_, counts)| total.add(counts));
+        headline(&total)
     }
 
-    /// The form `summary`. It would hide a diff of binary files if it gave only the lines.
+    /// Whether a file is left out of the rows and the headline, because only a search touched it and others were read.
+    fn folds(&self) -> impl Fn(&FileCoverage) -> bool {
+        let has_read_files = self.coverage.files.iter().any(|file| !file.only_searched);
+        move |file| has_read_files && file.only_searched
+    }
+
+    /// The form `summary`, which is of all the files.
     pub fn summary(&self) -> String {
-        let of_diff = self
-            .coverage
-            .diff
-            .as_ref()
-            .map_or(0, |diff| diff.binary_files as usize);
-        match of_diff + self.coverage.counted_apart.len() {
-            0 => self.headline(),
-            files => format!("{}; {} left out", self.headline(), plural(files, "file")),
+        let of_all = headline(&self.coverage.total);
+        match self.coverage.counted_apart.len() + self.coverage.not_required.len() {
+            0 => of_all,
+            files => format!("{of_all}; {} left out", plural(files, "file")),
         }
     }
 
@@ -58,7 +64,15 @@ impl<'a> CoverageView<'a> {
 
     /// Goes on from the headline.
     fn scope(&self) -> String {
-        let files = plural(self.coverage.files.len(), "file");
+        let folds = self.folds();
+        let files = plural(
+            self.coverage
+                .files
+                .iter()
+                .filter(|file| !folds(file))
+                .count(),
+            "file",
+        );
         let agents = match &self.coverage.agents[..] {
             [only] if only.parent.is_none() => "the main agent".to_owned(),
             [only] => format!("the agent {}", only.name),
@@ -66,12 +80,12 @@ impl<'a> CoverageView<'a> {
         };
         if let Some(diff) = &self.coverage.diff {
             format!(
-                "to {agents}, of the lines that `git diff {}` adds or changes in {files}.",
+                "to {agents}, of the lines that `git diff {}` adds or removes in {files}.",
                 diff.revisions
             )
         } else if self.coverage.is_of_touched_files {
             format!(
-                "to {agents}, in the {files} of which any line was shown. --path . counts every file."
+                "to {agents}, in the {files} of which any line was read. --path . counts every file."
             )
         } else {
             format!("to {agents}, in {files}.")
@@ -82,13 +96,21 @@ impl<'a> CoverageView<'a> {
     pub fn files(&self) -> Vec<(&'a FileCoverage, Counts)> {
         let mut files =
             Vec::from_iter(self.coverage.files.iter().map(|file| (file, file.counts())));
-        files.retain(|(_, counts)| counts.lines > 0);
+        let folds = self.folds();
+        files.retain(|(file, counts)| counts.lines > 0 && !folds(file));
         files.sort_by(|a, b| worst_first(&a.1, &b.1));
         files
     }
 
     /// Sentences on what is undecided, and on what is not counted.
     fn notes(&self) -> Vec<String> {
+        self.notes_on_counted()
+            .into_iter()
+            .chain(self.not_required())
+            .collect()
+    }
+
+    fn notes_on_counted(&self) -> Vec<String> {
         let coverage = self.coverage;
         let mut notes = self.reasons();
         if coverage.total.written > 0 {
@@ -101,23 +123,35 @@ impl<'a> CoverageView<'a> {
             .counted_apart
             .iter()
             .partition(|file| file.reason == BINARY);
-        if let Some(diff) = &coverage.diff {
-            // An untracked binary file is counted apart.
-            let binary_files = diff.binary_files as usize + binary.len();
-            if binary_files > 0 || diff.removed_lines > 0 {
-                let removed = plural(diff.removed_lines as usize, "removed line");
-                notes.push(format!(
-                    "Left out of the diff: {removed} and {}.",
-                    plural(binary_files, "binary file")
-                ));
-            }
-            if diff.gone_lines > 0 {
-                notes.push(format!("Not counted: {}.", diff.words_for_gone_lines()));
-            }
-        } else if !binary.is_empty() {
+        if let Some(diff) = coverage
+            .diff
+            .as_ref()
+            .filter(|diff| diff.shown_to_author > 0)
+        {
+            notes.push(format!(
+                "The agent that was shown {} also wrote or removed them. Writing is not reviewing, and `sidelight check` does not count those.",
+                plural(diff.shown_to_author as usize, "line")
+            ));
+        }
+        let folds = self.folds();
+        let searched = Vec::from_iter(coverage.files.iter().filter(|file| folds(file)));
+        if !searched.is_empty() {
+            let lines = plural(
+                searched
+                    .iter()
+                    .map(|file| file.shown.count() as usize)
+                    .sum(),
+                "line",
+            );
+            notes.push(format!(
+                "Only a search touched {}, of which {lines} came. --format json lists them.",
+                plural(searched.len(), "more file")
+            ));
+        }
+        if !binary.is_empty() {
             let undecided = binary
                 .iter()
-                .filter(|file| file.state == ApartState::Undecided)
+                .filter(|file| file.state == State::Undecided)
                 .count();
             let count = plural(binary.len(), "binary file");
             notes.push(format!(
@@ -134,6 +168,22 @@ impl<'a> CoverageView<'a> {
             ));
         }
         notes
+    }
+
+    /// A sentence that names the changed files of which nothing need be shown.
+    fn not_required(&self) -> Option<String> {
+        let named = self
+            .coverage
+            .not_required
+            .iter()
+            .map(|file| format!("{} ({})", self.name(&file.path), file.reason));
+        let list = Vec::from_iter(named).join(", ");
+        let lead = if self.coverage.files.is_empty() {
+            "None of the change is required"
+        } else {
+            "Not required"
+        };
+        (!list.is_empty()).then(|| format!("{lead}: {list}."))
     }
 
     /// The doubts that concern the most files. One about a whole transcript comes first, since the user can mend it.
@@ -175,6 +225,48 @@ pub fn headline(total: &Counts) -> String {
         total.not_shown,
         total.undecided
     )
+}
+
+/// A file's lines in one state: those that it has or gains, those that it loses, and a change that has none.
+pub fn words_for_lines(file: &FileCoverage, state: State, width: usize) -> Vec<String> {
+    let none = Removed::default();
+    let removed = file.removed.as_ref().unwrap_or(&none);
+    let (lines, removed) = match state {
+        State::Shown => (&file.shown, &removed.shown),
+        State::NotShown => (&file.not_shown, &removed.not_shown),
+        State::Undecided => (&file.undecided, &removed.undecided),
+    };
+    let width = if lines.is_empty() || removed.is_empty() {
+        width
+    } else {
+        width / 2
+    };
+    let mut words = Vec::from_iter((!lines.is_empty()).then(|| lines.list(width)));
+    words.extend(
+        (!removed.is_empty()).then(|| format!("removed {}", removed.list(width.saturating_sub(8)))),
+    );
+    words.extend(
+        file.item
+            .filter(|item| item.state == state)
+            .map(|item| format!("({})", <&str>::from(item.kind))),
+    );
+    words
+}
+
+/// All of a file that does not count as shown.
+pub fn words_for_missing(file: &FileCoverage, width: usize) -> String {
+    let undecided = words_for_lines(file, State::Undecided, width / 2);
+    let mut words = words_for_lines(
+        file,
+        State::NotShown,
+        if undecided.is_empty() {
+            width
+        } else {
+            width / 2
+        },
+    );
+    words.extend((!undecided.is_empty()).then(|| format!("undecided {}", undecided.join("; "))));
+    words.join("; ")
 }
 
 /// Rounded down, so that only all is 100%.

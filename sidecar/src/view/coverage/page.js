@@ -9,16 +9,11 @@ const [search, hideWhole] = main.querySelectorAll("input");
 const tree = document.getElementById("tree");
 const pane = document.getElementById("file");
 
-const count = (ranges) => ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 const listRanges = (ranges) => ranges.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(", ");
 const plural = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 const files = JSON.parse(document.querySelector("script[type]").textContent);
-for (const file of files) {
-  const [shown, missed, undecided] = [file.shown, file.not_shown, file.undecided].map(count);
-  file.counts = { shown, undecided, lines: shown + missed + undecided };
-  file.sought = file.path.toLowerCase();
-}
+for (const file of files) file.sought = file.path.toLowerCase();
 const byPath = new Map(files.map((file) => [file.path, file]));
 
 // Rounded down, so that only all is 100%.
@@ -124,29 +119,42 @@ function treeButton(children, act) {
 
 // The source
 
-// For each line: its state, and the words in its margin.
-function describeLines(file, length) {
-  const lines = Array.from({ length }, () => ({ state: "uncounted", who: "" }));
-  const mark = (ranges, change) => {
-    for (const [first, last] of ranges) lines.slice(first - 1, last).forEach(change);
+const numbersIn = (ranges) => ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step));
+
+// Each line with its number, its state, and the words in its margin. A removed line stands where it stood.
+function describeLines(file) {
+  const texts = file.source === "" ? [] : file.source.split("\n");
+  const lines = texts.map((text, at) => ({ text, number: at + 1, state: "uncounted", who: "" }));
+  const markStates = (sets, lineAt) => {
+    for (const [state, who] of [["not_shown", "not shown"], ["undecided", "undecided"], ["shown", ""]]) {
+      for (const number of numbersIn(sets[state])) Object.assign(lineAt(number) ?? {}, { state, who });
+    }
   };
-  mark(file.not_shown, (line) => Object.assign(line, { state: "not_shown", who: "not shown" }));
-  mark(file.undecided, (line) => Object.assign(line, { state: "undecided", who: "undecided" }));
-  mark(file.shown, (line) => Object.assign(line, { state: "shown" }));
+  markStates(file, (number) => lines[number - 1]);
   for (const [name, ranges] of file.agents) {
-    mark(ranges, (line) => Object.assign(line, { who: line.who ? `${line.who}, ${name}` : name }));
+    for (const line of numbersIn(ranges).map((number) => lines[number - 1] ?? {})) line.who = line.who ? `${line.who}, ${name}` : name;
   }
-  return lines;
+  if (!file.removed) return lines;
+  const removed = new Map(numbersIn(file.removed.wanted).map((number, at) => [number, { text: file.removed_texts[at] ?? "", number: `−${number}`, isRemoved: true }]));
+  markStates(file.removed, (number) => removed.get(number));
+  const both = [];
+  let old = 1;
+  for (const line of lines) {
+    for (; removed.has(old); old++) both.push(removed.get(old));
+    both.push(line);
+    if (line.state === "uncounted") old++;
+  }
+  return [...both, ...[...removed].filter(([number]) => number >= old).map(([, line]) => line)];
 }
 
 function sourceTable(file) {
-  const texts = file.source.split("\n");
-  const lines = describeLines(file, texts.length);
+  const lines = describeLines(file);
   const row = (at, isFirst) => {
-    const { state, who } = lines[at];
+    const { state, who, number, text, isRemoved } = lines[at];
     const startsRun = isFirst || who !== lines[at - 1].who;
-    const cell = (className, text) => element("td", { className }, text);
-    const made = element("tr", { className: state }, cell("who", startsRun ? who : ""), cell("number", at + 1), cell("text", texts[at]));
+    const cell = (className, words) => element("td", { className }, words);
+    const made = element("tr", { className: state }, cell("who", startsRun ? who : ""), cell("number", number), cell("text", text));
+    made.classList.toggle("removed", isRemoved === true);
     made.cells[0].title = who;
     if (startsRun && (state === "not_shown" || state === "undecided")) made.tabIndex = -1;
     return made;
@@ -169,25 +177,28 @@ function sourceTable(file) {
     return made;
   };
   const fold = (from, to, isWanted) => {
-    const button = element("button", { type: "button" }, `Unfold lines ${from + 1}-${to}`);
+    const button = element("button", { type: "button" }, `Unfold lines ${lines[from].number}-${lines[to - 1].number}`);
     const made = element("tr", { className: "folded" }, element("td", { colSpan: 3 }, button));
     made.classList.toggle("hides_gap", lines.slice(from, to).some(({ state }) => state === "not_shown" || state === "undecided"));
     button.addEventListener("click", () => made.replaceWith(...rows(from, to, isWanted)));
     return made;
   };
-  return element("table", { className: "lines" }, element("tbody", {}, ...rows(0, texts.length, isNeeded)));
+  return element("table", { className: "lines" }, element("tbody", {}, ...rows(0, lines.length, isNeeded)));
 }
 
 function drawFile(file) {
   const { shown, undecided, lines } = file.counts;
-  const next = element("button", { type: "button", disabled: shown === lines || !file.source }, "Next gap (n)");
+  const next = element("button", { type: "button", disabled: shown === lines || file.source === null }, "Next gap (n)");
   next.addEventListener("click", () => goToGap(1));
   const title = element("div", {}, element("h2", {}, element("code", {}, element("bdi", {}, file.path))), next);
   const totals = `${shown} of ${plural(lines, "line")} shown (${percent(file.counts)}), ${lines - shown - undecided} not shown, ${undecided} undecided`;
   const facts = element("div", { className: "facts" });
   const say = (label, words) => facts.append(element("p", {}, element("b", {}, label), element("bdi", {}, words)));
   if (file.not_shown.length > 0) say("Not shown: ", listRanges(file.not_shown));
-  if (undecided > 0) say("Undecided: ", `${listRanges(file.undecided)}, because ${file.reasons.join("; or ")}.`);
+  if (file.removed?.not_shown.length > 0) say("Removed, and not shown: ", listRanges(file.removed.not_shown));
+  if (file.item) say("A change with no lines: ", file.item);
+  const inDoubt = [listRanges(file.undecided), file.removed?.undecided.length > 0 && `removed ${listRanges(file.removed.undecided)}`].filter(Boolean);
+  if (inDoubt.length > 0) say("Undecided: ", `${inDoubt.join("; ")}, because ${file.reasons.join("; or ")}.`);
   for (const [name, ranges] of file.agents) say(`Shown to ${name}: `, listRanges(ranges));
   const body = file.source === null ? element("p", {}, `Its source is left out, because ${file.left_out}.`) : sourceTable(file);
   pane.replaceChildren(element("div", { className: "about" }, title, element("p", {}, totals)), facts, body);

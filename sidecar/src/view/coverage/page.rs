@@ -4,10 +4,10 @@ use maud::{Markup, html};
 use serde::Serialize;
 use sidelight_profile::LineSet;
 
-use super::{CoverageView, percent};
+use super::{CoverageView, percent, words_for_missing};
 use crate::{
     os::{message, message::printable},
-    query::coverage::{Counts, FileCoverage, SourceText},
+    query::coverage::{Counts, FileCoverage, Removed, SourceText, State},
     view::html,
 };
 
@@ -26,15 +26,27 @@ struct PageFile<'a> {
     agents: Vec<(String, &'a LineSet)>,
     source: Option<String>,
     left_out: Option<&'static str>,
+    counts: Counts,
+    removed: Option<&'a Removed>,
+    /// The text of each removed line.
+    removed_texts: Vec<String>,
+    /// Words for a change that has no lines.
+    item: Option<String>,
 }
 
 pub fn render(view: &CoverageView) -> String {
+    render_under(view, &view.headline(), html! {})
+}
+
+/// The same page with another title, and `lead` before the files.
+pub fn render_under(view: &CoverageView, title: &str, lead: Markup) -> String {
     let files = view.files();
     let listed = Vec::from_iter(files.iter().map(|(file, _)| page_file(view, file)));
     let body = html! {
         header {
-            h1 { (view.headline()) }
+            h1 { (title) }
             (html::theme_button())
+            (lead)
             (html::share_bar(&view.coverage.total))
             p { "Lines shown " (html::foreign(&view.scope())) " In " (html::name(&view.root.to_string_lossy())) "." }
             @for note in view.notes() { p { (html::foreign(&note)) } }
@@ -59,7 +71,7 @@ pub fn render(view: &CoverageView) -> String {
         footer { "A line that was shown reached the model, which need not have understood it." }
         (html::data(&listed))
     };
-    html::document(&view.headline(), STYLE, SCRIPT, body)
+    html::document(title, STYLE, SCRIPT, body)
 }
 
 fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
@@ -76,6 +88,21 @@ fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
         agents: Vec::new(),
         source: None,
         left_out: None,
+        counts: file.counts(),
+        removed: file.removed.as_ref(),
+        removed_texts: Vec::new(),
+        item: file.item.map(|item| {
+            let state = match item.state {
+                State::Shown => "Git's line for it was shown",
+                State::NotShown => "It was not shown",
+                State::Undecided => "It is undecided",
+            };
+            let from = file
+                .renamed_from
+                .as_ref()
+                .map_or(String::new(), |name| format!(", from {}", printable(name)));
+            format!("{}{from}. {state}.", <&str>::from(item.kind))
+        }),
     };
     if let Some(detail) = &file.detail {
         listed.agents = detail
@@ -87,6 +114,7 @@ fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
             SourceText::Masked(text) => {
                 let line =
                     |line: &str| Vec::from_iter(line.split('\t').map(message::visible)).join("\t");
+                listed.removed_texts = detail.removed.iter().map(|text| line(text)).collect();
                 listed.source = Some(Vec::from_iter(text.lines().map(line)).join("\n"))
             }
             SourceText::LeftOut(reason) => listed.left_out = Some(reason.words()),
@@ -101,7 +129,7 @@ fn plain_table(view: &CoverageView, files: &[(&FileCoverage, Counts)]) -> Markup
         table {
             tr { th { "File" } th { "Shown" } th { "Lines not shown" } }
             @for (file, counts) in files.iter().take(MAX_WITHOUT_SCRIPT) {
-                tr { td { (html::name(&view.name(&file.path))) } td { (percent(counts)) } td { (message::ranges(&file.not_shown, 200)) } }
+                tr { td { (html::name(&view.name(&file.path))) } td { (percent(counts)) } td { (words_for_missing(file, 200)) } }
             }
         }
     }

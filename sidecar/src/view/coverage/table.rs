@@ -1,19 +1,20 @@
 //! Coverage as a table that fits a screen: the total, then the worst folders and files.
 
-use std::{collections::BTreeMap, io, io::Write, path::Path};
+use std::{cmp::Reverse, collections::BTreeMap, io, io::Write, path::Path};
 
-use super::{CoverageView, percent, worst_first};
+use super::{CoverageView, percent, words_for_missing, worst_first};
 use crate::{
-    os::{message, message::plural},
+    os::message::plural,
     query::coverage::{Counts, FileCoverage},
     view::{
-        terminal,
+        sessions, terminal,
         terminal::{Palette, hanging},
     },
 };
 
 const MAX_FOLDERS: usize = 4;
 const MAX_FILES: usize = 9;
+const MAX_AGENTS: usize = 12;
 
 const MAX_NAME_WIDTH: usize = 44;
 /// The share, the lines and the undecided lines, with the spaces around them.
@@ -30,6 +31,7 @@ pub fn write(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io::
     writeln!(out, "{}", palette.heading(&view.headline()))?;
     hanging(out, "", &view.scope())?;
     write_rows(out, view, palette)?;
+    write_agents(out, view, palette)?;
     let notes = view.notes();
     if !notes.is_empty() {
         writeln!(out)?;
@@ -47,10 +49,16 @@ fn write_rows(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io:
         .iter()
         .take(MAX_FOLDERS)
         .map(|(path, counts)| (format!("{}/", view.name(path)), counts, None));
+    // Every changed path is named.
+    let most = if view.coverage.diff.is_some() {
+        usize::MAX
+    } else {
+        MAX_FILES
+    };
     let file_rows = files
         .iter()
-        .take(MAX_FILES)
-        .map(|(file, counts)| (view.name(&file.path), counts, Some(&file.not_shown)));
+        .take(most)
+        .map(|(file, counts)| (view.name(&file.path), counts, Some(*file)));
     let rows = Vec::from_iter(folder_rows.chain(file_rows));
     let Some(widest) = rows.iter().map(|(name, ..)| terminal::width(name)).max() else {
         return Ok(());
@@ -62,8 +70,9 @@ fn write_rows(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io:
         let name = keep_end(&name, width);
         let padding = " ".repeat(width.saturating_sub(terminal::width(&name)));
         let missed = match not_shown {
-            _ if counts.not_shown == 0 => "-".to_owned(),
-            Some(lines) => message::ranges(lines, terminal::WIDTH - NUMBERS_WIDTH - width - 2),
+            _ if counts.shown == counts.lines => "-".to_owned(),
+            Some(file) => words_for_missing(file, terminal::WIDTH - NUMBERS_WIDTH - width - 2),
+            None if counts.not_shown == 0 => "-".to_owned(),
             None => plural(counts.not_shown as usize, "line"),
         };
         writeln!(
@@ -74,8 +83,8 @@ fn write_rows(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io:
             counts.undecided
         )?;
     }
-    if files.len() > MAX_FILES {
-        let rest = &files[MAX_FILES..];
+    if files.len() > most {
+        let rest = &files[most..];
         let whole = rest
             .iter()
             .filter(|(_, counts)| counts.shown == counts.lines)
@@ -84,6 +93,53 @@ fn write_rows(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io:
         writeln!(
             out,
             "{more}, {whole} of them shown whole. --path narrows the list, and --format json has all."
+        )?;
+    }
+    Ok(())
+}
+
+/// One row for each session and subagent, if there are several.
+fn write_agents(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io::Result<()> {
+    let coverage = view.coverage;
+    if coverage.agents.len() < 2 {
+        return Ok(());
+    }
+    let mut agents = Vec::from_iter(&coverage.agents);
+    if agents.len() > MAX_AGENTS {
+        agents.sort_by_key(|agent| Reverse(agent.shown));
+    }
+    writeln!(out, "\n{}", palette.heading("SHOWN    LINES  AGENT"))?;
+    for agent in agents.iter().take(MAX_AGENTS) {
+        let counts = Counts {
+            shown: agent.shown,
+            ..coverage.total
+        };
+        let session = coverage.sessions.iter().find(|session| {
+            agent.parent.is_none() && agent.source.as_deref() == session.transcript.to_str()
+        });
+        let about = session.map_or_else(|| format!("\"{}\"", agent.prompt), sessions::name);
+        let about = if about == "\"\"" {
+            String::new()
+        } else {
+            about
+        };
+        let words = terminal::keep_start(
+            &format!("{}  {about}", coverage.label_of(&agent.name)),
+            terminal::WIDTH - 16,
+        );
+        writeln!(
+            out,
+            "{:>5}  {:>7}  {}",
+            percent(&counts),
+            agent.shown,
+            words.trim_end()
+        )?;
+    }
+    if agents.len() > MAX_AGENTS {
+        writeln!(
+            out,
+            "{}, which --format json lists.",
+            plural(agents.len() - MAX_AGENTS, "more agent")
         )?;
     }
     Ok(())
@@ -107,7 +163,7 @@ fn folders<'a>(files: &[(&'a FileCoverage, Counts)]) -> Vec<(&'a Path, Counts)> 
 }
 
 /// A path's end says more than its start.
-fn keep_end(name: &str, width: usize) -> String {
+pub fn keep_end(name: &str, width: usize) -> String {
     if terminal::width(name) <= width {
         return name.to_owned();
     }

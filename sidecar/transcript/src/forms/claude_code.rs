@@ -5,6 +5,7 @@
 mod attachment;
 mod message;
 
+use crate::places::Places;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
@@ -37,7 +38,8 @@ pub const FORMAT: Format = Format {
         usual_folder: "~/.claude",
         sessions: "projects",
         candidates,
-        is_session_of,
+        session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+        start_folder,
         subagent_files: |_, _| Vec::new(),
     }),
 };
@@ -47,7 +49,7 @@ const MAX_PROJECT_NAME: usize = 200;
 /// How far into a transcript its first message must be.
 const MAX_LEADING_RECORDS: usize = 100;
 /// Kinds of record that hold nothing for the model, or only repeat another record.
-const BOOKKEEPING: [&str; 24] = [
+const BOOKKEEPING: [&str; 25] = [
     "agent-name",
     "ai-title",
     "api-request",
@@ -66,6 +68,7 @@ const BOOKKEEPING: [&str; 24] = [
     "pr-link",
     "queue-operation",
     "rate_limit_event",
+    "relocated",
     "result",
     "stream_event",
     "summary",
@@ -105,9 +108,9 @@ struct ClaudeCode {
 
 impl ClaudeCode {
     fn new(agent: AgentId, path: &Path) -> Self {
-        let files = files::files_under(&path.with_extension("").join("subagents"), 3);
+        let files = files::files_under(&own_folder(path).join("subagents"), 3);
         let id_of = |path: &PathBuf| {
-            let id = files::file_name(path)
+            let id = files::unpacked_name(path)
                 .strip_prefix("agent-")?
                 .strip_suffix(".jsonl")?;
             // These only sum up or continue what the main agent had.
@@ -264,7 +267,8 @@ struct SubagentFile {
 
 impl SubagentFile {
     fn new(id: &str, path: &Path) -> Self {
-        let meta = files::read_note(&path.with_extension("meta.json")).unwrap_or_default();
+        let meta = files::read_note(&path.with_file_name(format!("agent-{id}.meta.json")))
+            .unwrap_or_default();
         let meta: Value = serde_json::from_str(&meta).unwrap_or_default();
         let first_text = |record: &Value| {
             let first = content::blocks(&record["message"]["content"]).first()?;
@@ -274,7 +278,7 @@ impl SubagentFile {
             id: id.to_owned(),
             path: path.to_owned(),
             call: meta["toolUseId"].as_str().map(str::to_owned),
-            prompt: files::find_early(path, 1, first_text),
+            prompt: files::find_early(path, 1, first_text).unwrap_or_default(),
         }
     }
 }
@@ -316,6 +320,7 @@ impl Reader for ClaudeCode {
         builder.set_session_id(record.session_id.as_deref());
         builder.set_session_id(record.printed_session_id.as_deref());
         builder.set_folder(record.cwd.as_deref());
+        builder.set_branch(record.git_branch.as_str());
         builder.set_time(&record.timestamp);
         self.check_start(builder, &record);
         match record.r#type.as_str() {
@@ -365,7 +370,7 @@ impl Reader for ClaudeCode {
         if builder.extent == Extent::Whole {
             self.read_subagents(builder, path);
         }
-        let has_workflow_files = path.with_extension("").join("subagents/workflows").is_dir();
+        let has_workflow_files = own_folder(path).join("subagents/workflows").is_dir();
         let has_attachments = builder.agent(builder.main).has_instructions;
         for id in builder.agents() {
             let agent = builder.agent(id);
@@ -392,34 +397,56 @@ impl Reader for ClaudeCode {
     }
 }
 
-fn candidates(projects: &Path, folder: &Path) -> Vec<Result<Candidate>> {
-    // It replaces each UTF-16 unit, as JavaScript does.
-    let units = folder.to_string_lossy().encode_utf16().collect::<Vec<_>>();
-    let plain = |unit: &u16| {
-        u8::try_from(*unit)
+/// The folder beside a transcript that holds its subagents'.
+fn own_folder(transcript: &Path) -> PathBuf {
+    transcript
+        .with_file_name(files::unpacked_name(transcript))
+        .with_extension("")
+}
+
+/// The name under which the host files a folder's sessions. It replaces each UTF-16 unit, as JavaScript does.
+fn project_name(folder: &Path) -> String {
+    let plain = |unit: u16| {
+        u8::try_from(unit)
             .ok()
             .filter(u8::is_ascii_alphanumeric)
             .map_or('-', char::from)
     };
-    let name = String::from_iter(units.iter().map(plain));
-    let is_its = |project: &PathBuf| match name.get(..MAX_PROJECT_NAME) {
-        Some(start) => files::file_name(project).starts_with(start),
-        None => files::file_name(project) == name,
-    };
-    let own = files::entries_of(projects).filter(is_its);
-    Candidate::files(
-        own.flat_map(|project| files::files_under(&project, 0)),
-        ".jsonl",
-    )
+    folder
+        .to_string_lossy()
+        .encode_utf16()
+        .map(plain)
+        .take(MAX_PROJECT_NAME)
+        .collect()
 }
 
-/// Two folders can have the same project name, such as `a/b` and `a-b`.
-fn is_session_of(transcript: &Path, folder: &Path) -> bool {
+fn candidates(projects: &Path, places: &Places) -> Vec<Result<Candidate>> {
+    let names = Vec::from_iter(places.tops.iter().map(|top| {
+        let last_part = Path::new("/").join(top.file_name().unwrap_or_default());
+        [top.as_path(), top.parent().unwrap_or(top), &last_part].map(project_name)
+    }));
+    let mut found = Vec::new();
+    for project in files::entries_of(projects) {
+        let name = files::file_name(&project);
+        let is_its_own = names
+            .iter()
+            .any(|[own, ..]| name.get(..MAX_PROJECT_NAME).unwrap_or(name) == own);
+        let is_near = names.iter().any(|[own, parent, last_part]| {
+            name.starts_with(parent) || own.starts_with(name) || name.ends_with(last_part)
+        });
+        // CLAUDE_CODE_PROJECT_DIR_NAME can give a project any name.
+        if is_its_own || (places.is_wide && (is_near || !name.starts_with('-'))) {
+            found.extend(Candidate::files(files::entries_of(&project), ".jsonl"));
+        }
+    }
+    found
+}
+
+fn start_folder(transcript: &Path) -> Result<Option<String>> {
     let first_message = |record: &Value| {
-        let is_here = record["cwd"]
-            .as_str()
-            .is_none_or(|cwd| files::is_same_folder(cwd, folder));
-        recognises(record).then_some(is_here && record["isSidechain"] != true)
+        let folder =
+            (record["isSidechain"] != true).then(|| content::text(&record["cwd"]).to_owned());
+        recognises(record).then_some(folder)
     };
-    files::find_early(transcript, MAX_LEADING_RECORDS, first_message) == Some(true)
+    Ok(files::find_early(transcript, MAX_LEADING_RECORDS, first_message)?.flatten())
 }

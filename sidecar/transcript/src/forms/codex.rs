@@ -4,10 +4,12 @@ mod output;
 mod related;
 mod rollout;
 
+use crate::places::Places;
 use std::{io::Read, path::Path};
 
 use anyhow::Result;
 use related::Header;
+pub use related::RolloutIndex;
 use rollout::Rollout;
 pub use rollout::is_encrypted;
 use serde_json::Value;
@@ -34,7 +36,8 @@ pub const FORMAT: Format = Format {
         usual_folder: "~/.codex",
         sessions: "sessions",
         candidates,
-        is_session_of,
+        session_variable: Some("CODEX_THREAD_ID"),
+        start_folder,
         subagent_files: |_, _| Vec::new(),
     }),
 };
@@ -87,7 +90,9 @@ fn read_history(builder: &mut SessionBuilder, fork: &Rollout, path: &Path, depth
     } else {
         None
     };
-    let file = base.as_ref().and_then(|base| files::open(base).ok());
+    let file = base
+        .as_ref()
+        .and_then(|base| files::open_unpacked(base).ok());
     let (Some(base), Some(file), Some(bytes)) = (base, file, *bytes) else {
         return builder.note_gap(fork.agent, Gap::MissingHistory);
     };
@@ -121,7 +126,7 @@ fn read_subagents(builder: &mut SessionBuilder, top: &mut Rollout, path: &Path) 
     let Some(header) = top.header.take() else {
         return;
     };
-    let mut candidates = related::later_rollouts(path, header.started);
+    let mut candidates = builder.rollouts().later_subagents(path, header.started);
     let mut senders = vec![(top.agent, std::mem::take(&mut top.encrypted_senders))];
     let top_path = header.path.unwrap_or(MAIN_PATH.to_owned());
     builder.agent(top.agent).labels.push(top_path);
@@ -161,14 +166,14 @@ fn read_subagents(builder: &mut SessionBuilder, top: &mut Rollout, path: &Path) 
     }
 }
 
-fn candidates(sessions: &Path, _folder: &Path) -> Vec<Result<Candidate>> {
-    Candidate::files(files::files_under(sessions, 3), ".jsonl")
+fn candidates(sessions: &Path, _places: &Places) -> Vec<Result<Candidate>> {
+    Candidate::files(related::all_rollouts(sessions), ".jsonl")
 }
 
-fn is_session_of(rollout: &Path, folder: &Path) -> bool {
-    Header::read(rollout).is_some_and(|header| {
-        header.parent.is_none()
-            && !header.is_guardian
-            && files::is_same_folder(&header.folder, folder)
-    })
+fn start_folder(rollout: &Path) -> Result<Option<String>> {
+    let of_main_agent =
+        Header::read(rollout)?.filter(|header| header.parent.is_none() && !header.is_guardian);
+    Ok(of_main_agent
+        .map(|header| header.folder)
+        .filter(|folder| !folder.is_empty()))
 }

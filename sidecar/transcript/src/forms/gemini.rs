@@ -1,5 +1,6 @@
 //! Gemini CLI's chats: one JSON document in older versions, and in newer ones a log that repeats a message as it grows.
 
+use crate::places::{Places, Start};
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -33,7 +34,8 @@ pub const FORMAT: Format = Format {
         usual_folder: "~",
         sessions: ".gemini/tmp",
         candidates,
-        is_session_of: |_, _| true,
+        session_variable: None,
+        start_folder: |_| Ok(None),
         subagent_files: subagent_chats,
     }),
 };
@@ -309,36 +311,62 @@ impl Reader for Gemini {
     }
 }
 
-/// The folders that hold the chats of `folder`. `projects` holds those of every project.
-fn chat_folders(projects: &Path, folder: &Path) -> Vec<PathBuf> {
+/// Each folder of chats that may be of `places`, and the folder that they are about. `projects` holds those of every project.
+fn chat_folders(projects: &Path, places: &Places) -> Vec<(PathBuf, String)> {
     // Older versions name a project by a hash of its path.
-    let hash = Digest::of(folder.as_os_str().as_encoded_bytes()).hex();
-    let is_its = |project: &PathBuf| {
-        files::file_name(project) == hash
-            || project_root(project).is_some_and(|root| files::is_same_folder(&root, folder))
+    let by_hash = |project: &Path| {
+        let is_its = |top: &&PathBuf| {
+            files::file_name(project) == Digest::of(top.as_os_str().as_encoded_bytes()).hex()
+        };
+        Some(
+            places
+                .tops
+                .iter()
+                .find(is_its)?
+                .to_string_lossy()
+                .into_owned(),
+        )
     };
-    files::entries_of(projects)
-        .filter(is_its)
-        .map(|project| project.join("chats"))
-        .collect()
+    // In its sandbox on macOS, the host has its own folder under `.cache`.
+    let sandboxed = projects
+        .ancestors()
+        .nth(2)
+        .map(|home| home.join(".cache/.gemini/tmp"));
+    let mut found = Vec::new();
+    for project in files::entries_of(projects)
+        .chain(sandboxed.iter().flat_map(|other| files::entries_of(other)))
+    {
+        if let Some(root) = by_hash(&project).or_else(|| project_root(&project))
+            && !root.is_empty()
+            && places.start_in(&root) != Start::Elsewhere
+        {
+            found.push((project.join("chats"), root));
+        }
+    }
+    found
 }
 
-fn candidates(projects: &Path, folder: &Path) -> Vec<Result<Candidate>> {
-    let folders = chat_folders(projects, folder);
-    let chats = folders
-        .iter()
-        .flat_map(|chats| files::files_under(chats, 0));
-    Candidate::files(
-        chats.filter(|path| files::file_name(path).starts_with("session-")),
-        "",
-    )
+fn candidates(projects: &Path, places: &Places) -> Vec<Result<Candidate>> {
+    let mut found = Vec::new();
+    for (chats, root) in chat_folders(projects, places) {
+        let sessions = files::files_under(&chats, 0)
+            .into_iter()
+            .filter(|path| files::file_name(path).starts_with("session-"));
+        for candidate in Candidate::files(sessions, "").into_iter().flatten() {
+            found.push(Ok(Candidate {
+                folder: Some(root.clone()),
+                ..candidate
+            }));
+        }
+    }
+    found
 }
 
 fn subagent_chats(projects: &Path, folder: &Path) -> Vec<PathBuf> {
-    let folders = chat_folders(projects, folder);
+    let folders = chat_folders(projects, &Places::only(folder));
     let sessions = folders
         .iter()
-        .flat_map(|chats| files::entries_of(chats))
+        .flat_map(|(chats, _)| files::entries_of(chats))
         .filter(|path| path.is_dir());
     sessions
         .flat_map(|session| files::files_under(&session, 0))

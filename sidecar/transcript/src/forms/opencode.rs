@@ -28,7 +28,8 @@ pub const FORMAT: Format = Format {
         usual_folder: "~/.local/share",
         sessions: "opencode",
         candidates: database::candidates,
-        is_session_of: |_, _| true,
+        session_variable: None,
+        start_folder: |_| Ok(None),
         subagent_files: |_, _| Vec::new(),
     }),
 };
@@ -41,9 +42,9 @@ pub(crate) mod database {
 
     use anyhow::{Result, bail};
 
-    use crate::{item::Sink, reader::Candidate, roster::Roster};
+    use crate::{item::Sink, places::Places, reader::Candidate, roster::Roster};
 
-    pub fn candidates(_databases: &Path, _folder: &Path) -> Vec<Result<Candidate>> {
+    pub fn candidates(_databases: &Path, _places: &Places) -> Vec<Result<Candidate>> {
         Vec::new()
     }
 

@@ -46,6 +46,7 @@ pub struct Record {
     pub parent_call: Option<String>,
     pub logical_parent_uuid: Value,
     pub timestamp: Value,
+    pub git_branch: Value,
     pub request_id: Value,
     pub subtype: Value,
     pub is_api_error_message: Value,

@@ -1,7 +1,11 @@
 //! Finds the rollouts that belong with one: those of its subagents, and the one whose history it starts with.
 
+use anyhow::Result;
 use std::{
+    cmp::Reverse,
+    collections::HashMap,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::SystemTime,
 };
 
@@ -11,6 +15,7 @@ use serde_json::Value;
 use crate::{content::text, files};
 
 /// What a rollout's first record says.
+#[derive(Clone)]
 pub struct Header {
     pub id: String,
     pub folder: String,
@@ -52,40 +57,95 @@ impl Header {
         }
     }
 
-    pub fn read(rollout: &Path) -> Option<Self> {
+    pub fn read(rollout: &Path) -> Result<Option<Self>> {
         files::find_early(rollout, 1, |record| {
             (record["type"] == "session_meta").then(|| Self::new(&record["payload"]))
         })
     }
 }
 
-/// The subagents' rollouts that were written since `started`, in Codex's own folder or else beside `path`.
-pub fn later_rollouts(path: &Path, started: Option<Timestamp>) -> Vec<(PathBuf, Header)> {
-    let sessions = sessions_folder(path);
-    let mut rollouts = match (sessions, path.parent()) {
-        (Some(sessions), _) => files::files_under(sessions, 3),
-        (None, Some(beside)) if path.is_file() => files::files_under(beside, 0),
-        (None, _) => Vec::new(),
-    };
-    let started = started
-        .and_then(|time| SystemTime::try_from(time).ok())
-        .unwrap_or(SystemTime::UNIX_EPOCH);
-    // Only among Codex's own files are there so many that their times must narrow the search.
-    let is_later = |rollout: &Path| {
-        sessions.is_none()
-            || rollout
-                .metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time >= started)
-    };
-    rollouts.retain(|rollout| {
-        rollout != path && files::file_name(rollout).ends_with(".jsonl") && is_later(rollout)
-    });
-    let with_header = |rollout: PathBuf| Header::read(&rollout).map(|header| (rollout, header));
-    let found = rollouts.into_iter().filter_map(with_header);
-    found
-        .filter(|(_, header)| header.parent.is_some() && !header.is_guardian)
+/// The rollouts in each folder that has been listed, with the latest first.
+#[derive(Clone, Default)]
+pub struct RolloutIndex(Arc<Mutex<HashMap<PathBuf, Vec<Listed>>>>);
+
+struct Listed {
+    path: PathBuf,
+    modified: SystemTime,
+    /// Present for a subagent's.
+    header: OnceLock<Option<Header>>,
+}
+
+impl RolloutIndex {
+    /// The subagents' rollouts that were written since `started`, in Codex's own folders or else beside `path`.
+    pub(crate) fn later_subagents(
+        &self,
+        path: &Path,
+        started: Option<Timestamp>,
+    ) -> Vec<(PathBuf, Header)> {
+        let sessions = sessions_folder(path);
+        let Some(folder) = sessions.or(path.parent().filter(|_| path.is_file())) else {
+            return Vec::new();
+        };
+        let mut folders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = folders
+            .entry(folder.to_owned())
+            .or_insert_with(|| list(rollouts_near(path)));
+        // Only among Codex's own files are there so many that their times must narrow the search.
+        let started = sessions
+            .and(started)
+            .and_then(|time| SystemTime::try_from(time).ok());
+        let mut found = Vec::new();
+        for rollout in listed
+            .iter()
+            .take_while(|rollout| Some(rollout.modified) >= started)
+        {
+            let read = || {
+                Header::read(&rollout.path)
+                    .ok()?
+                    .filter(|header| header.parent.is_some() && !header.is_guardian)
+            };
+            if let Some(header) = rollout.header.get_or_init(read)
+                && rollout.path != path
+            {
+                found.push((rollout.path.clone(), header.clone()));
+            }
+        }
+        found.sort_by(|(a, _), (b, _)| a.cmp(b));
+        found
+    }
+}
+
+fn list(paths: Vec<PathBuf>) -> Vec<Listed> {
+    let rollouts = paths
+        .into_iter()
+        .filter(|path| files::unpacked_name(path).ends_with(".jsonl"));
+    let mut listed = Vec::from_iter(rollouts.filter_map(|path| {
+        let modified = path.metadata().ok()?.modified().ok()?;
+        Some(Listed {
+            path,
+            modified,
+            header: OnceLock::new(),
+        })
+    }));
+    listed.sort_by_key(|rollout| Reverse(rollout.modified));
+    listed
+}
+
+/// The files in one of Codex's two folders for sessions, and in the other.
+pub fn all_rollouts(sessions: &Path) -> Vec<PathBuf> {
+    let folders = ["sessions", "archived_sessions"].map(|name| sessions.with_file_name(name));
+    folders
+        .iter()
+        .flat_map(|folder| files::files_under(folder, 3))
         .collect()
+}
+
+fn rollouts_near(path: &Path) -> Vec<PathBuf> {
+    match (sessions_folder(path), path.parent()) {
+        (Some(sessions), _) => all_rollouts(sessions),
+        (None, Some(beside)) => files::files_under(beside, 0),
+        (None, None) => Vec::new(),
+    }
 }
 
 fn sessions_folder(rollout: &Path) -> Option<&Path> {
@@ -95,19 +155,11 @@ fn sessions_folder(rollout: &Path) -> Option<&Path> {
 
 /// The rollout of the session with this id: in Codex's own folders, or else beside `path`.
 pub fn rollout_of(id: &str, path: &Path) -> Option<PathBuf> {
-    let mut rollouts = Vec::new();
-    match sessions_folder(path) {
-        Some(sessions) => {
-            for name in ["sessions", "archived_sessions"] {
-                rollouts.extend(files::files_under(&sessions.with_file_name(name), 3));
-            }
-        }
-        None => rollouts.extend(files::files_under(path.parent()?, 0)),
-    }
+    let mut rollouts = rollouts_near(path);
     // Codex puts the id in the file's name, and a copy may have any name.
     rollouts.sort_by_key(|rollout| !files::file_name(rollout).contains(id));
     let mut likely = rollouts.into_iter().take(MAX_TRIED_ROLLOUTS);
-    likely.find(|rollout| Header::read(rollout).is_some_and(|header| header.id == id))
+    likely.find(|rollout| matches!(Header::read(rollout), Ok(Some(header)) if header.id == id))
 }
 
 const MAX_TRIED_ROLLOUTS: usize = 100;

@@ -91,6 +91,14 @@ impl Rollout {
         builder.set_session_id(Some(&header.id));
         builder.set_folder(payload["cwd"].as_str());
         builder.agent(self.agent).has_instructions = true;
+        builder.agent(self.agent).is_in_review_mode = payload["source"]["subagent"] == "review";
+        builder.set_branch(payload["git"]["branch"].as_str());
+        if let Some(commit) = payload["git"]["commit_hash"].as_str() {
+            builder
+                .session()
+                .commit
+                .get_or_insert_with(|| commit.to_owned());
+        }
         builder.instructions(self.agent, "", content::parts(&payload["instructions"]));
         builder.attachment(
             self.agent,

@@ -1,5 +1,6 @@
 //! opencode's SQLite database, which is opened so that nothing in it or beside it changes.
 
+use crate::places::{Places, Start};
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -88,7 +89,7 @@ pub fn read(
                 .clone()
         }
     };
-    if roster.sessions.iter().any(|known| known.source == source) {
+    if roster.sources.contains(&source) {
         return Ok(());
     }
     let id = split_source(&source).1.unwrap_or_default().to_owned();
@@ -171,24 +172,34 @@ fn read_parts(
     Ok(())
 }
 
-/// The sessions of `folder`, in each database that `databases` holds.
-pub fn candidates(databases: &Path, folder: &Path) -> Vec<Result<Candidate>> {
+/// The sessions that may be of `places`, in each database that `databases` holds, and in the one that OPENCODE_DB names.
+pub fn candidates(databases: &Path, places: &Places) -> Vec<Result<Candidate>> {
+    let mut paths = files::files_under(databases, 0);
+    paths.retain(|path| {
+        files::file_name(path).starts_with("opencode") && files::file_name(path).ends_with(".db")
+    });
+    let named = std::env::var_os("OPENCODE_DB").map(|name| databases.join(name));
+    paths.extend(named.filter(|path| path.is_file() && !paths.contains(path)));
     let mut found = Vec::new();
-    for database in files::files_under(databases, 0) {
-        let name = files::file_name(&database);
-        if !name.starts_with("opencode") || !name.ends_with(".db") {
-            continue;
-        }
+    for database in paths {
         match sessions(&database).with_context(|| format!("cannot read {}", database.display())) {
-            Ok(sessions) => {
-                let own = sessions
-                    .into_iter()
-                    .filter(|session| files::is_same_folder(&session.folder, folder));
-                found.extend(own.map(
-                    |TopSession {
-                         source, updated, ..
-                     }| Ok(Candidate { source, updated }),
-                ));
+            Ok(mut sessions) => {
+                sessions.retain(|session| {
+                    !session.folder.is_empty()
+                        && places.start_in(&session.folder) != Start::Elsewhere
+                });
+                for TopSession {
+                    source,
+                    folder,
+                    updated,
+                } in sessions
+                {
+                    found.push(Ok(Candidate {
+                        source,
+                        updated,
+                        folder: Some(folder),
+                    }));
+                }
             }
             Err(error) => found.push(Err(error)),
         }

@@ -3,7 +3,8 @@
 use std::{fmt, str::FromStr};
 
 /// From 0 to 100, in millionths of a per cent so that a comparison is exact.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "f64", into = "f64")]
 pub struct Percent(u64);
 
 const PARTS: u64 = 1_000_000;
@@ -18,28 +19,37 @@ impl FromStr for Percent {
             .trim_end()
             .replace(',', ".");
         match number.parse::<f64>() {
-            Ok(percent) if (0.0..=100.0).contains(&percent) => {
-                Ok(Self((percent * PARTS as f64).round() as u64))
-            }
+            Ok(fraction) if fraction > 0.0 && fraction < 1.0 => Err(
+                "it is a percentage, and under 1 it would let nearly anything pass; write 90 for 0.9",
+            ),
+            Ok(percent) if (0.0..=100.0).contains(&percent) => Ok(percent.into()),
             _ => Err("expected a number from 0 to 100, such as 80 or 99.5"),
         }
     }
 }
 
+impl From<f64> for Percent {
+    fn from(percent: f64) -> Self {
+        Self((percent.clamp(0.0, 100.0) * PARTS as f64).round() as u64)
+    }
+}
+
+impl From<Percent> for f64 {
+    fn from(percent: Percent) -> Self {
+        percent.0 as f64 / PARTS as f64
+    }
+}
+
 impl fmt::Display for Percent {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}%", self.0 as f64 / PARTS as f64)
+        write!(out, "{}%", f64::from(*self))
     }
 }
 
 impl Percent {
+    /// Whether `part` of `whole` is at least this share.
     pub fn is_reached_by(self, part: u64, whole: u64) -> bool {
         u128::from(part) * u128::from(100 * PARTS) >= u128::from(whole) * u128::from(self.0)
-    }
-
-    /// Whether it is more likely a fraction, as 0.8 for 80%.
-    pub fn is_like_a_fraction(self) -> bool {
-        (1..PARTS).contains(&self.0)
     }
 }
 
@@ -56,7 +66,7 @@ mod tests {
                 "{typed}"
             );
         }
-        for typed in ["", "-1", "101", "nan", "inf", "most"] {
+        for typed in ["", "0.9", "-1", "101", "nan", "inf", "most"] {
             assert!(typed.parse::<Percent>().is_err(), "{typed}");
         }
     }

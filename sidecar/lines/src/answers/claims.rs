@@ -1,0 +1,299 @@
+//! Sentences in which an agent says that it has read all of a file, or of the diff.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex_lite::Regex;
+use sidelight_profile::{LineSet, text::grouped};
+use sidelight_transcript::AgentId;
+
+use super::{
+    Answers, Code, Finding,
+    gaps::ReviewedTurn,
+    places::{is_file_name, is_in_path},
+};
+use crate::{conversations::Moment, files::Files, shell::Asked};
+
+const MAX_SENTENCE_CHARACTERS: usize = 300;
+
+/// The words for having read, those for all of it, and those that make a sentence a plan, a condition or a denial.
+static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
+    let has_read = r"\bi(?:'ve| have)?(?: (?:now|also|already|just|first|then|\w+ly))* (?:re-?read|read|reviewed|examined|inspected|(?:went|gone) (?:through|over))\b";
+    let all_of_it = r"\b(?:in full|fully|completely|in (?:its|their) entirety|(?:the )?(?:entire|whole|full|complete) (?:(?:contents?|text|source) of )?(?:\S+ )?(?:file|diff|patch|change|document|module|pr|\S+\.\w+)\b|all of (?:it|the (?:file|diff|patch|changes?)|\S+\.\w+)|all (?:of )?(?:the |its )?[\d,]+ (?:changed )?lines|(?:every|each) (?:single |changed )?line|all (?:the )?(?:changed )?lines|end[- ]to[- ]end|top to bottom|(?:start|beginning) to (?:finish|end))";
+    let is_hedged = r"\b(?:if|once|when|until|unless|before|whether|will|would|should|could|let me|going to|need to|not|never|only|except|apart from|but|haven't|didn't|relevant|parts?|sections?|skimmed|first \d+)\b|'ll\b|\?$";
+    let [a, b, c] = [has_read, all_of_it, is_hedged].map(|pattern| Regex::new(pattern).ok());
+    Some([a?, b?, c?])
+});
+
+/// What a sentence says was read in full.
+#[derive(Debug, PartialEq)]
+enum Subject {
+    File(String),
+    /// "It", or "all 200 lines".
+    OnlyFile,
+    Diff,
+}
+
+/// Code, quotations and tables are left out.
+fn sentences(answer: &str) -> impl Iterator<Item = &str> {
+    let prose = answer
+        .split("```")
+        .step_by(2)
+        .flat_map(str::lines)
+        .filter(|line| !line.trim_start().starts_with(['>', '|']) && !line.starts_with("    "));
+    prose
+        .flat_map(|line| line.split_inclusive(". "))
+        .flat_map(|part| part.split_inclusive("; "))
+        .map(str::trim)
+}
+
+fn files_in(text: &str) -> Vec<&str> {
+    let words = text
+        .split(|c| !is_in_path(c))
+        .map(|word| word.trim_end_matches('.'));
+    let mut files =
+        Vec::from_iter(words.filter(|word| is_file_name(word) && !matches!(*word, "e.g" | "i.e")));
+    files.dedup_by(|later, earlier| {
+        Path::new(later).ends_with(&**earlier) || Path::new(earlier).ends_with(&**later)
+    });
+    files
+}
+
+fn subject_of(sentence: &str) -> Option<Subject> {
+    if !sentence.contains("I ") && !sentence.contains("I'") && !sentence.contains("I’") {
+        return None;
+    }
+    let [has_read, all_of_it, is_hedged] = PATTERNS.as_ref()?;
+    let plain = sentence.replace('’', "'").replace(['`', '*'], "");
+    let start = has_read.find(&plain.to_ascii_lowercase())?.start();
+    // What follows a comma or an "and" is about something else, such as what it found.
+    let clause = [
+        ", and ",
+        " and found",
+        " and it",
+        " and there",
+        ": ",
+        " — ",
+        " - ",
+        ", which",
+    ]
+    .iter()
+    .fold(&plain[start..], |clause, end| {
+        clause.split(end).next().unwrap_or(clause)
+    });
+    let lower = plain[..start + clause.len()].to_ascii_lowercase();
+    let is_quoted = plain[..start].matches(['"', '“', '”']).count() % 2 == 1
+        || sentence
+            .split("`I")
+            .nth(1)
+            .is_some_and(|rest| rest.starts_with([' ', '\'']));
+    if is_quoted || is_hedged.is_match(&lower) || !all_of_it.is_match(&lower[start..]) {
+        return None;
+    }
+    let words = Vec::from_iter(lower[start..].split(|c: char| !c.is_alphanumeric()));
+    let is_of_diff = words.iter().any(|word| {
+        matches!(
+            *word,
+            "diff" | "patch" | "change" | "changes" | "changed" | "pr"
+        )
+    });
+    match files_in(clause)[..] {
+        [] if is_of_diff => Some(Subject::Diff),
+        [] if words
+            .iter()
+            .any(|word| matches!(*word, "file" | "it" | "lines" | "line"))
+            && !words
+                .iter()
+                .any(|word| matches!(*word, "files" | "log" | "output")) =>
+        {
+            Some(Subject::OnlyFile)
+        }
+        [only] if !is_of_diff && !clause.contains(" and ") => Some(Subject::File(only.to_owned())),
+        _ => None,
+    }
+}
+
+/// Whether an answer may have such a sentence.
+pub fn has_claim(answer: &str) -> bool {
+    sentences(answer).any(|sentence| subject_of(sentence).is_some())
+}
+
+impl<F: Files> Answers<'_, F> {
+    pub(super) fn claims(&self, agent: AgentId, reviews: &[ReviewedTurn]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for answer in &self.transcripts.conversation(agent).answers {
+            for sentence in sentences(&answer.text) {
+                let Some(subject) = subject_of(sentence) else {
+                    continue;
+                };
+                let says = format!(
+                    "The answer says \"{}\"",
+                    String::from_iter(sentence.chars().take(MAX_SENTENCE_CHARACTERS))
+                );
+                findings.extend(match subject {
+                    Subject::Diff => reviews
+                        .iter()
+                        .find(|review| review.is_led_by(agent, answer.moment))
+                        .and_then(|review| of_diff(agent, review, &says)),
+                    Subject::File(path) => self
+                        .claimed_file(agent, answer.moment, Some(&path))
+                        .and_then(|name| self.of_file(agent, answer.moment, &name, &says)),
+                    Subject::OnlyFile => self
+                        .claimed_file(agent, answer.moment, None)
+                        .and_then(|name| self.of_file(agent, answer.moment, &name, &says)),
+                });
+            }
+        }
+        findings
+    }
+
+    /// The one file that a sentence can mean: first among those that the agent printed, and then among those that it was told of.
+    fn claimed_file(&self, agent: AgentId, moment: Moment, path: Option<&str>) -> Option<String> {
+        let calls = self.calls_in(agent, 0..moment).iter();
+        let printed = calls.flat_map(|call| {
+            Asked::by(&call.origin)
+                .prints
+                .into_iter()
+                .map(|print| self.name_in_call(agent, &call.origin, &print.path))
+        });
+        let told = self
+            .transcripts
+            .conversation(agent)
+            .prompts()
+            .flat_map(files_in)
+            .chain(path)
+            .map(|word| self.name_of(agent, "", word));
+        let only_one = |names: &mut dyn Iterator<Item = String>| {
+            let fits = |name: &String| {
+                path.is_none_or(|path| {
+                    Path::new(name).ends_with(path) || *name == self.name_of(agent, "", path)
+                })
+            };
+            Vec::from_iter(std::collections::BTreeSet::from_iter(names.filter(fits)))
+        };
+        let mut names = only_one(&mut printed.into_iter());
+        if names.is_empty() {
+            names = only_one(&mut told.filter(|name| self.file_of(name).is_some()));
+        }
+        names.pop().filter(|_| names.is_empty())
+    }
+
+    /// What its subagents were shown counts too, since a coordinator speaks for them.
+    fn of_file(&self, agent: AgentId, moment: Moment, name: &str, says: &str) -> Option<Finding> {
+        let family = self.transcripts.family(agent);
+        let is_edited = family
+            .iter()
+            .flat_map(|id| self.transcripts.conversation(*id).edits())
+            .any(|edit| edit.path.ends_with(name));
+        let [then, at_end] =
+            self.not_shown(&family, moment, self.file_of(name).filter(|_| !is_edited)?)?;
+        let [missing, all] =
+            [&then.not_shown, &then.all_lines()].map(|lines| grouped(lines.count()));
+        let message = format!(
+            "{says}, and {missing} of the {all} lines of {name} had not been shown: {}.",
+            then.not_shown.list(60)
+        );
+        // A file that was listed to its end may have grown since.
+        let has_grown = self.was_listed_whole(agent, moment, name);
+        let finding = Finding::new(
+            Code::ClaimExceedsShown,
+            (agent, moment),
+            Some(name),
+            then.not_shown,
+            message,
+        );
+        (!then.telling.is_empty() && !has_grown).then_some(Finding {
+            is_open: !at_end.telling.is_empty(),
+            ..finding
+        })
+    }
+
+    /// Whether a command printed all of a file, and the host left no mark of a cut.
+    fn was_listed_whole(&self, agent: AgentId, moment: Moment, name: &str) -> bool {
+        let received = self.transcripts.received();
+        let pieces = self
+            .pieces_in(agent, 0..moment)
+            .iter()
+            .map(|place| &received.pieces()[*place]);
+        pieces
+            .filter(|piece| {
+                piece.kind == crate::received::PieceKind::Output
+                    && piece.origin.read.is_none()
+                    && piece.lines.len() > 2
+            })
+            .any(|piece| {
+                let is_whole = Asked::by(&piece.origin).prints.iter().any(|print| {
+                    print.lines.is_none()
+                        && self.name_in_call(agent, &piece.origin, &print.path) == name
+                });
+                is_whole
+                    && !piece.lines.clone().any(|id| {
+                        received.line(id).contains("truncated")
+                            || sidelight_transcript::Cut::marked_by(received.line(id)).is_some()
+                    })
+            })
+    }
+}
+
+fn of_diff(agent: AgentId, review: &ReviewedTurn, says: &str) -> Option<Finding> {
+    let missing = |gap: &super::Gap| gap.changed - gap.perhaps_shown;
+    let largest = review.gaps.iter().max_by_key(|gap| missing(gap))?;
+    let count = review.gaps.iter().map(missing).sum::<u64>();
+    let message = format!(
+        "{says}, and {} changed lines had not been shown, such as those of {}.",
+        grouped(count),
+        largest.name
+    );
+    (count > 0).then(|| {
+        Finding::new(
+            Code::ClaimExceedsShown,
+            (agent, review.end()),
+            Some(&largest.name),
+            LineSet::clone(&largest.lines),
+            message,
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn subjects(answer: &str) -> Vec<Subject> {
+        sentences(answer).filter_map(subject_of).collect()
+    }
+
+    #[test]
+    fn only_a_plain_claim_of_all_is_one() {
+        let file = || Subject::File("src/a.py".to_owned());
+        for (answer, subject) in [
+            ("Done. I read all 200 lines in full.", Subject::OnlyFile),
+            (
+                "I’ve read `src/a.py` in its entirety, and it is not wrong.",
+                file(),
+            ),
+            (
+                "I carefully reviewed the entire src/a.py file: nothing in b.py matters",
+                file(),
+            ),
+            ("I have read every line of src/a.py.", file()),
+            ("I reviewed the full diff.", Subject::Diff),
+        ] {
+            assert_eq!(subjects(answer), [subject], "{answer}");
+        }
+        for answer in [
+            "I will read src/a.py in full.",
+            "Once I have read the whole file, I can say.",
+            "I read src/a.py.",
+            "I have not read all of a.py.",
+            "I read a.py and b.py in full.",
+            "> I read a.py in full",
+            "It said \"I read a.py in full\".",
+            "```\nI read a.py in full\n```",
+            "The subagent read a.py in full.",
+            "I read the relevant parts of a.py fully.",
+            "I read the full log output.",
+        ] {
+            assert_eq!(subjects(answer), [], "{answer}");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Which of a change's lines an agent wrote or removed itself.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use sidelight_profile::LineSet;
+use sidelight_transcript::AgentId;
+
+use super::{Changed, FileChange, Names, Part, Parts, Showing, wanted_lines};
+use crate::{
+    conversations::Moment, edits::Edit, file_text::FileText, letters, transcripts::Transcripts,
+};
+
+/// An edit may give only a part of its first line and of its last. So many of those are looked for in each file.
+const MAX_FRAGMENTS: usize = 200;
+
+/// Lines, each with the moment from which it is the agent's own.
+type Own = HashMap<u64, Moment>;
+
+pub struct Authors {
+    names: Names,
+    top: PathBuf,
+    /// Each agent's edits, by the place of their file.
+    edits: HashMap<AgentId, HashMap<usize, Vec<Edit>>>,
+    own: HashMap<(AgentId, usize, usize), Own>,
+}
+
+impl Authors {
+    pub fn new(names: Names, top: &Path) -> Self {
+        Self {
+            names,
+            top: top.to_owned(),
+            edits: HashMap::default(),
+            own: HashMap::default(),
+        }
+    }
+
+    /// With those of the agents that it is a fork of. A subagent is another agent than its parent.
+    fn edits_of(&self, transcripts: &Transcripts, agent: AgentId) -> HashMap<usize, Vec<Edit>> {
+        let session_folder = Path::new(&transcripts.roster.session_of(agent).folder);
+        let earlier = |id: &AgentId| {
+            transcripts
+                .agent(*id)
+                .forked_from
+                .filter(|from| transcripts.agent(*id).parent != Some(*from))
+        };
+        let mut by_file: HashMap<usize, Vec<Edit>> = HashMap::default();
+        for id in std::iter::successors(Some(agent), earlier) {
+            for mut edit in transcripts.conversation(id).edits() {
+                // A fork's history is read after the fork.
+                if id != agent {
+                    edit.moment = 0;
+                }
+                let path = edit.path.to_string_lossy().replace('\\', "/");
+                let Some((name, place)) = self.names.ending(&path) else {
+                    continue;
+                };
+                let folder = Path::new(&path[..path.len().saturating_sub(name.len())]);
+                let is_copy = edit.path.starts_with(&self.top)
+                    && folder != self.top
+                    && !folder.to_string_lossy().contains("worktree");
+                let is_at_top = [&self.top, session_folder, Path::new("")].contains(&folder)
+                    || folder.to_string_lossy().contains("worktree");
+                if is_at_top || (name.contains('/') && !is_copy) || folder == Path::new(".") {
+                    by_file.entry(*place).or_default().push(edit);
+                }
+            }
+        }
+        by_file
+    }
+
+    /// The lines of a showing that the agent of its piece had written or removed.
+    pub fn own_lines(
+        &mut self,
+        transcripts: &Transcripts,
+        files: &[Changed],
+        place: usize,
+        showing: &Showing,
+    ) -> LineSet {
+        let agent = transcripts.received().pieces()[showing.piece].agent;
+        if !self.edits.contains_key(&agent) {
+            self.edits.insert(agent, self.edits_of(transcripts, agent));
+        }
+        let Some(edits) = self
+            .edits
+            .get(&agent)
+            .and_then(|by_file| by_file.get(&place))
+        else {
+            return LineSet::default();
+        };
+        let (file, part) = (&files[place], showing.part);
+        let own = self
+            .own
+            .entry((agent, place, part as usize))
+            .or_insert_with(|| own_of(edits, &file.change, part, file.text(part)));
+        let numbers = showing
+            .lines
+            .ranges()
+            .iter()
+            .flat_map(|[first, last]| *first..=*last);
+        LineSet::from_ranges(
+            numbers
+                .filter(|number| own.get(number).is_some_and(|since| *since <= showing.piece))
+                .map(|number| [number; 2]),
+        )
+    }
+
+    /// For each file, the lines that an agent's edits account for. Short lines are in any edit, so only telling ones are given.
+    pub fn written(
+        &self,
+        transcripts: &Transcripts,
+        agent: AgentId,
+        changes: &[FileChange],
+    ) -> Vec<Parts<LineSet>> {
+        let mut written = vec![Parts::default(); changes.len()];
+        for (place, edits) in self.edits_of(transcripts, agent) {
+            let change = &changes[place];
+            for (part, bytes) in [(Part::Added, change.new), (Part::Removed, change.old)] {
+                let text = FileText::plain(bytes);
+                let own = own_of(&edits, change, part, &text);
+                let is_told = |(number, line): &(u64, &str)| {
+                    own.get(number) == Some(&0) && letters::is_telling(line)
+                };
+                written[place][part] = LineSet::from_ranges(
+                    wanted_lines(&change.wanted[part], &text)
+                        .filter(is_told)
+                        .map(|(number, _)| [number; 2]),
+                );
+            }
+        }
+        written
+    }
+}
+
+fn own_of(edits: &[Edit], change: &FileChange, part: Part, text: &FileText) -> Own {
+    if part == Part::Item {
+        return Own::from_iter(
+            edits
+                .iter()
+                .map(|edit| edit.moment)
+                .min()
+                .map(|first| (1, first)),
+        );
+    }
+    let mut lines: HashMap<&str, Moment> = HashMap::default();
+    let mut fragments = Vec::new();
+    let mut untold: Option<Moment> = None;
+    for edit in edits {
+        let Some(own) = (if part == Part::Added {
+            &edit.added
+        } else {
+            &edit.removed
+        }) else {
+            untold = Some(untold.map_or(edit.moment, |known| known.min(edit.moment)));
+            continue;
+        };
+        for line in own {
+            lines.entry(line).or_insert(edit.moment);
+        }
+        fragments.extend(
+            [own.first(), own.last()]
+                .into_iter()
+                .flatten()
+                .map(|line| (line.as_str(), edit.moment)),
+        );
+    }
+    let whole_lines = HashSet::from_iter(text.cores());
+    fragments.retain(|(line, _)| letters::count(line) > 0 && !whole_lines.contains(line));
+    fragments.truncate(MAX_FRAGMENTS);
+    let mut own = Own::default();
+    for (number, line) in wanted_lines(&change.wanted[part], text) {
+        // A reviewer may write a `}` too, and has still seen the others before that.
+        let whole = lines
+            .get(line.trim())
+            .map(|since| if letters::is_telling(line) { 0 } else { *since });
+        let in_part = || {
+            fragments
+                .iter()
+                .find(|(fragment, _)| line.contains(fragment))
+                .map(|(_, since)| *since)
+        };
+        own.extend(
+            whole
+                .or_else(in_part)
+                .into_iter()
+                .chain(untold)
+                .min()
+                .map(|since| (number, since)),
+        );
+    }
+    own
+}
