@@ -1,13 +1,13 @@
-name: Sidelight coverage
-description: Say which lines of a pull request an AI reviewer was shown, and fail if it saw too few
+name: Sidelight check
+description: Fail unless all of a pull request was shown to an AI reviewer, and mark the lines that were not
 
 inputs:
   source:
-    description: A transcript's path or a task's id. Give several on separate lines. The default is the folder's latest task or session.
+    description: A session's id, a transcript's path or a task's id. Give several on separate lines. The default is the reviews that the runner has.
     default: ""
   fail-under:
-    description: Fail if less than this percentage of the diff's lines was shown. With 0 it fails only if they cannot be counted.
-    default: "90"
+    description: Settle for this percentage of the changed lines. The default is fail-under in .sidelight.toml, or else every line. With 0 it only reports.
+    default: ""
   diff:
     description: The revisions to compare, as git diff takes them. The default is the pull request's diff.
     default: ""
@@ -21,7 +21,7 @@ inputs:
 outputs:
   report:
     description: The path of a Markdown file that holds what went into the job's summary
-    value: ${{ steps.coverage.outputs.report }}
+    value: ${{ steps.check.outputs.report }}
 
 runs:
   using: composite
@@ -35,8 +35,8 @@ runs:
           cargo install --locked --path sidecar --root "$RUNNER_TEMP/sidelight"
           echo "$RUNNER_TEMP/sidelight/bin" >>"$GITHUB_PATH"
         fi
-    - name: Count the lines that were shown
-      id: coverage
+    - name: Check the review
+      id: check
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:

@@ -22,11 +22,13 @@ ADDED = [f"This is added line number {number} of the change.\n" for number in ra
 # The base branch moves on after the feature leaves it, and the job gets a merge of the two, as on GitHub.
 PULL_REQUEST = """
 git init -q -b main origin; cd origin
-echo 'The first line of the notes.' >notes.md; git add .; git commit -qm base
+printf '%s\\n' 'The first line of the notes.' '' '' '' >notes.md; git add .; git commit -qm base
 git switch -qc feature; printf %s "$ADDED" >>notes.md; git commit -qam change
-git switch -q main; echo 'A line that is no part of the pull request.' >other.md; git add .; git commit -qm other
+git switch -q main; sed -i '1i A line that is no part of the pull request.' notes.md; git commit -qam other
 git switch -qc merge; git merge -q --no-edit feature
 cd ..; git clone -q origin whole; git clone -q --depth 1 "file://$PWD/origin" shallow
+git clone -q --single-branch --branch main "file://$PWD/origin" base
+printf '{"pull_request": {"head": {"sha": "%s"}}}' "$(git -C origin rev-parse feature)" >event.json
 """
 
 
@@ -34,6 +36,7 @@ cd ..; git clone -q origin whole; git clone -q --depth 1 "file://$PWD/origin" sh
 class Outcome:
     status: int
     summary: str
+    log: str
 
 
 def lint(scratch: Path) -> None:
@@ -42,9 +45,10 @@ def lint(scratch: Path) -> None:
     workflows.mkdir(parents=True)
     subprocess.run(["git", "init", "-q", scratch], check=True)
     shutil.copy(REPOSITORY / "action.yml", scratch)
-    example = (REPOSITORY / "docs/action.md").read_text().split("```yaml\n")[1].split("```")[0]
-    assert "OWNER/sidelight@COMMIT" in example
-    (workflows / "example.yml").write_text(example.replace("OWNER/sidelight@COMMIT", "./"))
+    for number, block in enumerate((REPOSITORY / "docs/action.md").read_text().split("```yaml\n")[1:]):
+        example = block.split("```")[0]
+        assert "OWNER/sidelight@COMMIT" in example
+        (workflows / f"example{number}.yml").write_text(example.replace("OWNER/sidelight@COMMIT", "./"))
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     outputs = {name: output["value"] for name, output in ACTION["outputs"].items()}
     job = {"runs-on": "ubuntu-latest", "outputs": outputs, "steps": ACTION["runs"]["steps"]}
@@ -69,20 +73,23 @@ def run_action(workspace: Path, environment: dict[str, str], given: dict[str, st
         "GITHUB_STEP_SUMMARY": str(summary),
         "RUNNER_TEMP": str(temporary),
     }
-    status = 0
+    status, log = 0, ""
     for step in ACTION["runs"]["steps"]:
         own = {name: fill(value) for name, value in step.get("env", {}).items()}
-        status = subprocess.run(
+        done = subprocess.run(
             [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
             cwd=workspace / fill(step.get("working-directory", ".")),
             env=environment | runner | own,
             check=False,
-        ).returncode
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        status, log = done.returncode, log + done.stdout
         if status != 0:
             break
     report = Path(output.read_text().strip().removeprefix("report="))
     assert report.read_text() == summary.read_text()
-    return Outcome(status, summary.read_text())
+    return Outcome(status, summary.read_text(), log)
 
 
 def write_transcript(path: Path, shown: list[str]) -> None:
@@ -98,7 +105,7 @@ def write_transcript(path: Path, shown: list[str]) -> None:
 def check_steps(workspace: Path, program: Path) -> None:
     (workspace / "bin").mkdir(parents=True)
     (workspace / "bin/sidelight").symlink_to(program)
-    environment = {"PATH": f"{workspace}/bin:{os.defpath}", "HOME": str(workspace), "GITHUB_BASE_REF": "main"}
+    environment = {"PATH": f"{workspace}/bin:{os.defpath}", "HOME": str(workspace), "GITHUB_EVENT_PATH": f"{workspace}/event.json"}
     (workspace / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.com\n")
     subprocess.run(["sh", "-ec", PULL_REQUEST], cwd=workspace, env=environment | {"ADDED": "".join(ADDED)}, check=True)
     write_transcript(workspace / "first half.json", ADDED[:2])
@@ -111,18 +118,21 @@ def check_steps(workspace: Path, program: Path) -> None:
         given = {"working-directory": "whole", "source": "../first half.json"} | inputs
         outcome = run_action(workspace, environment | {"GITHUB_BASE_REF": base}, given)
         assert outcome.status == status, (given, outcome)
-        assert all(word in outcome.summary for word in words), (given, outcome)
-        assert ("This check failed" in outcome.summary) == (status != 0), (given, outcome)
+        assert all(word in outcome.summary + outcome.log for word in words), (given, outcome)
+        assert ("This check failed" in outcome.summary) == (status == 2), (given, outcome)
 
-    expect(1, ["2 of 4", "notes.md", "less than 90%"], {})
+    # In the merge that is checked out, these lines are 8 and 9.
+    expect(1, ["FAIL", "2 of 4", "::error file=notes.md,line=7,endLine=8,"], {})
     expect(0, ["2 of 4"], {"fail-under": "50"})
-    expect(0, ["4 of 4"], {"source": "../first half.json\n../second.json\n", "fail-under": "100"})
-    expect(1, ["2 of 4"], {"source": task.name, "store": "../tasks"})
-    expect(0, ["2 of 4"], {"diff": "HEAD~1", "fail-under": "0"}, base="")
+    expect(0, ["PASS", "all 4"], {"source": "../first half.json\n../second.json\n"})
+    expect(1, ["2 of 4"], {"source": task.name, "store": "../tasks", "fail-under": "90"})
+    expect(0, ["2 of 4", "only reports"], {"diff": "HEAD~1", "fail-under": "0"}, base="")
     expect(2, ["not for a pull request"], {}, base="")
     expect(2, ["fetch-depth: 0"], {"working-directory": "shallow"})
+    expect(2, ["lacks the pull request's head"], {"working-directory": "base"})
     expect(2, ["missing.json"], {"source": "missing.json", "fail-under": "0"})
-    expect(2, ["could not be counted"], {"fail-under": ""})
+    expect(2, ["found no review"], {"source": ""})
+    expect(2, ["write 90"], {"fail-under": "0.9"})
 
 
 def main() -> None:

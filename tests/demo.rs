@@ -5,7 +5,7 @@ use std::fs;
 use crate::lab::Lab;
 
 const FALSE_CLAIM: &str = "claimed all, was returned 20 of 37 lines";
-const SHARE_OF_DIFF: &str = "4 of 12 lines shown (33%), 8 not shown, 0 undecided";
+const SHARE_OF_DIFF: &str = "FAIL  HEAD is not fully reviewed: 4 of 19 changed lines were shown (21%)";
 
 /// The line that follows the one which starts so.
 fn line_after<'a>(out: &'a str, start: &str) -> &'a str {
@@ -19,9 +19,9 @@ fn it_shows_a_false_claim_the_share_of_a_diff_and_both_scenarios() {
     for lab in [Lab::new(), Lab::unprivileged()] {
         let out = lab.sh("sidelight demo");
         let places =
-            [FALSE_CLAIM, SHARE_OF_DIFF, "unrecorded_handoff  D.md"].map(|it| out.find(it));
+            [SHARE_OF_DIFF, "Never shown    limits.py", FALSE_CLAIM, "unrecorded_handoff  D.md"].map(|it| out.find(it));
         assert!(places[0].is_some() && places.is_sorted(), "{out}");
-        let again = lab.sh("sidelight coverage demo-1-review --diff HEAD");
+        let again = lab.sh("sidelight check demo-1-review --diff HEAD || true");
         assert!(again.starts_with(SHARE_OF_DIFF), "{again}");
         for (task, status) in [("review", 1), ("recorded", 0), ("unrecorded", 1)] {
             let check = format!("sidelight inspect demo-1-{task} --check >/dev/null; echo $?");
@@ -52,7 +52,7 @@ fn it_runs_twice_in_the_store_that_is_named_and_its_hints_work() {
     let answer = lab.sh(&format!(
         "cd ../tmp; cd \"$(ls | head -n 1)/work\"; {next} ../transcript.json"
     ));
-    assert!(answer.starts_with("20 of 37 lines shown"), "{answer}");
+    assert!(answer.contains("17 of the 37 lines"), "{answer}");
 }
 
 #[test]
@@ -124,6 +124,6 @@ pub fn without_fanotify_it_shows_the_lines_and_says_what_it_cannot_show() {
 fn under_uv_the_next_commands_work_without_its_path() {
     let lab = Lab::new();
     let next = |out: String| out.lines().last().unwrap().to_owned();
-    assert_eq!(next(lab.sh("sidelight demo")), "  sidelight coverage");
+    assert_eq!(next(lab.sh("sidelight demo")), "  sidelight check");
     assert!(next(lab.sh("UV=/bin/uv sidelight demo")).starts_with("  /"));
 }

@@ -36,7 +36,7 @@ fn fresh_records_satisfy_the_schemas_in_another_validator() {
     needs!("the Python packages");
     let lab = family();
     lab.sh(&format!(
-        "diff -r ../schemas {}/profile/schema; sidelight validate t; sidelight inspect t --format json >../seen",
+        "diff -r -x check.schema.json ../schemas {}/profile/schema; sidelight validate t; sidelight inspect t --format json >../seen",
         repository().display()
     ));
     let check = format!("{} schemas ../schemas ../store/tasks/t ../seen", oracle());

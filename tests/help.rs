@@ -15,7 +15,7 @@ pub fn commands(lab: &Lab) -> Vec<String> {
 fn the_help_lists_each_command_once_with_the_main_ones_first() {
     let lab = Lab::new();
     let mut listed = commands(&lab);
-    assert_eq!(listed[..4], ["run", "coverage", "inspect", "trace"]);
+    assert_eq!(listed[..5], ["check", "sessions", "coverage", "run", "inspect"]);
     let last = [
         "schema",
         "validate",
@@ -89,8 +89,10 @@ fn each_shell_offers_the_ids_of_tasks_where_one_may_stand() {
 fn a_dash_is_standard_output_for_every_output_flag() {
     let lab = Lab::new();
     lab.run("--input A", "cat A");
+    lab.write("chat.json", r#"[{"role": "user", "content": "Hello"}]"#);
     let mut tried = Vec::new();
     for (command, filter, words) in [
+        ("check chat.json", "cat", "No warning"),
         ("inspect t", "cat", "no_report"),
         ("coverage t --format json", "cat", "undecided"),
         ("export t --format in-toto", "cat", "predicateType"),

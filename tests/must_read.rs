@@ -31,15 +31,15 @@ fn the_demand_is_sealed_and_only_the_last_return_counts() {
         text("N", 1, 30),
     );
     assert_eq!(
-        lab.sh("jq -c '[.must_read[].lines]' ../store/tasks/t/handoffs/001.json"),
-        "[[[11,20]],[[1,30]]]\n"
+        lab.sh("jq -c '.must_read[] | [.lines, .change.removed, .change.item]' ../store/tasks/t/handoffs/001.json"),
+        "[[[11,20]],[[11,20]],[]]\n[[],[[50,52]],[]]\n[[[1,30]],[],[]]\n[[],[],[[1,1]]]\n"
     );
-    assert_eq!(lab.inspect("t").errors(), ["must_read_unmet A"]);
-    run_shown(&lab, "--resume t", "A", text("new", 11, 20));
+    assert_eq!(lab.inspect("t").errors(), ["must_read_unmet A", "must_read_unmet B", "must_read_unmet image.png"]);
+    run_shown(&lab, "--resume t", "A", lab.sh("git diff main...HEAD -- A B image.png"));
     assert_eq!(lab.inspect("t").errors(), NONE);
     let table = lab.sh("sidelight inspect t --check --require must-read");
     assert!(
-        table.contains("40 of 40 demanded lines shown") && table.contains("30 of 30 lines shown"),
+        table.contains("54 of 54 demanded lines shown") && table.contains("30 of 30 lines shown"),
         "{table}"
     );
 }
@@ -101,7 +101,7 @@ fn a_file_that_has_left_the_diff_is_no_longer_demanded() {
     needs!("git");
     let lab = diff::branch();
     run_shown(&lab, "--id t --must-read-diff main", "N", text("N", 1, 30));
-    lab.sh("git checkout -q main -- A");
+    lab.sh("git checkout -q main -- A B; git rm -q image.png");
     run_shown(&lab, "--resume t --must-read-diff main", "B", String::new());
     lab.sh("sidelight inspect t --check --require must-read");
 }

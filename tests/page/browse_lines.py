@@ -17,25 +17,30 @@ def numbers(page, state):
 
 def diff(browser):
     page = visit(browser)
-    expect(page.locator("h1")).to_have_text("15 of 40 lines shown (37%), 25 not shown, 0 undecided")
+    expect(page.locator("h1")).to_have_text("15 of 54 lines shown (27%), 39 not shown, 0 undecided")
     expect(page.locator(".notice")).to_contain_text("This page holds source code.")
-    assert tree(page) == ["N 33%", "A 50%"]
+    assert tree(page) == ["B 0%", "image.png 0%", "A 25%", "N 33%"]
+    assert page.locator(".lines .number").all_inner_texts()[3:8] == ["49", "−50", "−51", "−52", "50"]
+    expect(page.locator(".removed.not_shown .text").first).to_have_text("the telling B line 50 of this file")
     page.keyboard.press("/")
     page.keyboard.type("./A")
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("h2")).to_have_text("A")
-    assert (numbers(page, "shown"), numbers(page, "not_shown")) == ([11, 12, 13, 14, 15], [16, 17, 18, 19, 20])
+    assert numbers(page, "shown") == [11, 12, 13, 14, 15]
+    assert numbers(page, "not_shown:not(.removed)") == [16, 17, 18, 19, 20]
+    page.keyboard.press("n")
+    expect(page.locator("tr:focus")).to_contain_text("the telling A line 11 of this file")
     page.keyboard.press("n")
     expect(page.locator("tr:focus")).to_contain_text("the telling new line 16 of this file")
-    assert page.locator(".lines .text").count() < 25
+    assert page.locator(".lines .text").count() < 35
     page.get_by_role("button", name="Unfold lines 25-100").click()
     expect(page.locator(".lines .text").last).to_have_text("the telling A line 100 of this file")
     page.go_back()
-    expect(page.locator("h2")).to_have_text("N")
+    expect(page.locator("h2")).to_have_text("B")
     shoot(page, "light")
     assert_readable(browser)
-    expect(visit(browser, java_script_enabled=False).locator("noscript tr").nth(1)).to_contain_text("11-30")
+    expect(visit(browser, java_script_enabled=False).locator("noscript tr").nth(4)).to_contain_text("11-30")
 
 
 def private(browser):

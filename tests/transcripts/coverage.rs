@@ -135,12 +135,12 @@ fn a_transcript_gives_the_same_however_it_was_saved_or_sent() {
 #[test]
 fn what_is_no_transcript_gets_its_cause_and_the_list_of_forms() {
     let lab = lab_with_session();
-    lab.sh(": >empty; echo '{\"a\": 1}' >other; gzip <../t.jsonl >packed");
+    lab.sh(": >empty; echo '{\"a\": 1}' >other; tar -cz A >packed");
     for (name, cause) in [
         ("A", "not a transcript"),
         ("other", "not a transcript"),
         ("empty", "empty"),
-        ("packed", "compressed"),
+        ("packed", "not text"),
     ] {
         lab.try_sh(&format!("sidelight coverage {name}"))
             .exits(2, cause)

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Claude, Covered, lab, line, text};
 use crate::lab::Lab;
 
-const COMMIT: &str = "git add -A && git -c user.name=t -c user.email=t@t commit -qm change";
+pub const COMMIT: &str = "git add -A && git -c user.name=t -c user.email=t@t commit -qm change";
 
 /// A branch that changes lines 11-20 of A, removes 3 lines of B, and adds the file N of 30 lines and an image.
 pub fn branch() -> Lab {
@@ -41,7 +41,7 @@ pub fn review(lab: &Lab) {
 }
 
 #[test]
-fn only_added_and_changed_lines_are_wanted_and_the_rest_is_counted() {
+fn added_and_removed_lines_are_wanted_and_so_is_a_change_with_none() {
     needs!("git");
     let lab = branch();
     review(&lab);
@@ -51,11 +51,14 @@ fn only_added_and_changed_lines_are_wanted_and_the_rest_is_counted() {
         "HEAD~1",
         "'main HEAD'",
         "HEAD^!",
+        "main HEAD",
         "main...",
     ] {
         let covered = Covered::of(&lab, &format!("../chat.jsonl --diff {revisions}"));
-        assert_eq!(covered.total(), [15, 25, 0], "{revisions}");
+        assert_eq!(covered.total(), [15, 39, 0], "{revisions}");
         assert_eq!(covered.file("A")["wanted"], json!([[11, 20]]));
+        assert_eq!(covered.file("B")["removed"]["not_shown"], json!([[50, 52]]));
+        assert_eq!(covered.file("image.png")["item"], json!({"kind": "binary", "state": "not_shown"}));
         assert_eq!(
             [
                 &covered.0["diff"]["removed_lines"],
@@ -65,9 +68,9 @@ fn only_added_and_changed_lines_are_wanted_and_the_rest_is_counted() {
         );
     }
     let table = lab.sh("sidelight coverage ../chat.jsonl --diff main...HEAD");
-    assert!(table.starts_with("15 of 40 lines shown (37%)"), "{table}");
+    assert!(table.starts_with("15 of 54 lines shown (27%)"), "{table}");
     assert!(
-        table.contains("Left out of the diff: 13 removed lines and 1 binary file."),
+        table.contains("16-20; removed 11-20") && table.contains("image.png  (binary)"),
         "{table}"
     );
 }
@@ -86,7 +89,7 @@ fn one_revision_takes_the_working_tree_with_its_untracked_files() {
     assert_eq!(covered.file("D")["wanted"], json!([[101, 102]]));
     assert_eq!(
         Covered::of(&lab, "../chat.jsonl --diff main...HEAD").total(),
-        [15, 25, 0]
+        [15, 39, 0]
     );
 }
 
@@ -140,8 +143,8 @@ fn a_line_that_changed_after_it_was_shown_is_not_credited_and_one_that_moved_is(
     let edited =
         text("N", 1, 30).replace(&line("N", 5), "something quite different stands here now\n");
     lab.write("N", text("above", 1, 2) + &edited);
-    let covered = Covered::of(&lab, "../chat.jsonl --diff main...HEAD");
-    assert_eq!(covered.file("N")["wanted"], json!([[3, 32]]));
+    let covered = Covered::of(&lab, "../chat.jsonl --diff main");
+    assert_eq!(covered.file("N")["wanted"], json!([[1, 32]]));
     assert_eq!(covered.file("N")["shown"], json!([[3, 6], [8, 12]]));
 }
 
@@ -168,8 +171,6 @@ fn a_diff_that_cannot_be_taken_gets_its_cause() {
     }
     lab.try_sh("git clone -q --depth 1 file://$PWD ../home/shallow; chat=$PWD/../chat.jsonl; cd ../home/shallow; sidelight coverage $chat --diff HEAD~1")
         .exits(2, "shallow clone");
-    lab.try_sh("git checkout -q main; sidelight coverage ../chat.jsonl --diff main...topic")
-        .exits(2, "not checked out");
 }
 
 #[test]
@@ -184,41 +185,31 @@ fn fail_under_lists_what_is_left_and_never_passes_on_nothing() {
             "sidelight coverage ../chat.jsonl --diff main --fail-under {least}"
         ))
     };
-    for least in ["37.5", "37%", "0"] {
+    for least in ["27.7", "27%", "0"] {
         gate(least).ok();
     }
-    let failed = gate("37.51").exits(1, "15 of 40 lines shown, which is under");
+    let failed = gate("27.8").exits(1, "15 of 54 lines shown, which is under");
     assert!(
         failed.err.contains("A: 16-20") && failed.err.contains("N: 11-30"),
         "{failed:?}"
     );
-    for least in ["101", "-1", "NaN", "most"] {
+    for least in ["101", "-1", "NaN", "most", "0.9"] {
         gate(least).exits(2, "--fail-under");
     }
 
     Claude::new("Review it")
         .says("assistant", json!("LGTM"))
         .save(&lab, "../chat.jsonl");
-    gate("1").exits(1, "0 of 40 lines");
+    gate("1").exits(1, "0 of 54 lines");
     lab.try_sh("sidelight coverage ../chat.jsonl --fail-under 1")
-        .exits(1, "no line of any file was shown");
+        .exits(2, "nothing is named to count");
 }
 
 #[test]
 fn lines_that_cannot_be_counted_never_pass_the_gate() {
     needs!("git");
     for (change, wanted, cause) in [
-        ("mv N renamed", "--diff main...HEAD", "lacks 30 lines"),
-        (
-            "git rm -q --cached N",
-            "--diff main...HEAD",
-            "lacks 30 lines",
-        ),
-        (
-            "git update-index --skip-worktree N; rm N",
-            "--diff main...HEAD",
-            "lacks 30 lines",
-        ),
+        ("true", "--diff HEAD", "is empty"),
         ("true", "--diff HEAD..main", "runs backwards"),
         (
             "yes 'a line of a large file' | head -c 70M >large",
@@ -234,6 +225,17 @@ fn lines_that_cannot_be_counted_never_pass_the_gate() {
             "{change}; sidelight coverage ../chat.jsonl {wanted} --fail-under 0"
         ))
         .exits(2, cause);
+    }
+}
+
+#[test]
+fn what_became_of_the_working_tree_changes_nothing_in_a_committed_range() {
+    needs!("git");
+    for change in ["mv N renamed", "git rm -q --cached N", "git update-index --skip-worktree N; rm N", "git checkout -q main"] {
+        let lab = branch();
+        review(&lab);
+        lab.sh(change);
+        assert_eq!(Covered::of(&lab, "../chat.jsonl --diff main...topic").total(), [15, 39, 0], "{change}");
     }
 }
 

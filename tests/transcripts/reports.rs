@@ -16,7 +16,7 @@ fn the_summary_is_one_line_and_nothing_else() {
     let printed = lab.sh("sidelight coverage ../chat.jsonl --diff main --format summary 2>&1");
     assert_eq!(
         printed,
-        "15 of 40 lines shown (37%), 25 not shown, 0 undecided; 1 file left out\n"
+        "15 of 54 lines shown (27%), 39 not shown, 0 undecided\n"
     );
 }
 

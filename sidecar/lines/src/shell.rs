@@ -74,10 +74,10 @@ fn tokens(line: &str) -> Vec<String> {
             '|' => "|",
             '>' if characters.next_if_eq(&'&').is_some() || word == "2" => {
                 word.clear();
-                characters
-                    .by_ref()
-                    .take_while(|next| !next.is_whitespace() && *next != ';')
-                    .count();
+                while characters
+                    .next_if(|next| !next.is_whitespace() && !";|\"".contains(*next))
+                    .is_some()
+                {}
                 ""
             }
             '>' if characters.next_if_eq(&'>').is_some() => ">>",
@@ -143,7 +143,7 @@ impl Asked {
             }
             if is_plain && prints_diff(first) {
                 asked.diffs.push(first.clone());
-            } else if let Some(prints) = prints_of(&pipeline).filter(|_| is_plain) {
+            } else if is_plain && let Some(prints) = prints_of(&pipeline) {
                 asked.prints.extend(prints);
             } else {
                 let is_brief = first[0] == "git"

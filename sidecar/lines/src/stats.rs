@@ -96,7 +96,11 @@ impl StatRow {
         let letters = code.trim_end_matches(|c: char| c.is_ascii_digit());
         let is_code = (1..=2).contains(&letters.len())
             && letters.chars().all(|letter| "MADRCT?m".contains(letter));
-        rest.rsplit('\t').next().filter(|_| is_code)
+        if is_code {
+            rest.rsplit('\t').next()
+        } else {
+            None
+        }
     }
 
     /// Whether it can be the row of the file with this name.

@@ -70,9 +70,10 @@ fn one_for_each_name(all: Vec<Collected>) -> Vec<Collected> {
 }
 
 fn commit_in(side: &PatchSide) -> Option<String> {
-    let line = str::from_utf8(&side.bytes)
-        .ok()
-        .filter(|_| side.mode == SUBMODULE)?;
+    if side.mode != SUBMODULE {
+        return None;
+    }
+    let line = str::from_utf8(&side.bytes).ok()?;
     Some(
         line.strip_prefix("Subproject commit ")?
             .trim_end()
@@ -89,9 +90,9 @@ fn within_submodule(
     store: &Path,
 ) -> Result<Vec<Collected>> {
     let name = &patch.new.name;
-    let Some(commit) = commit_in(&patch.new).filter(|_| outer.top.join(name).join(".git").exists())
-    else {
-        return Ok(Vec::new());
+    let commit = match commit_in(&patch.new) {
+        Some(commit) if outer.top.join(name).join(".git").exists() => commit,
+        _ => return Ok(Vec::new()),
     };
     let inner = Repository {
         top: outer.top.join(name),

@@ -120,12 +120,17 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
         }
     }
     let change = question.change(&args.path, args.output())?;
-    let paths = args.path.iter().filter(|_| change.is_none());
+    // A change is narrowed to them as it is read.
+    let paths = if change.is_some() {
+        &[][..]
+    } else {
+        &args.path
+    };
     let request = CoverageRequest {
         root: question.sources.root().into(),
         store: question.store_path().into(),
         agents: args.agent.clone(),
-        paths: paths.map(|path| here.join(path).into()).collect(),
+        paths: paths.iter().map(|path| here.join(path).into()).collect(),
         with_detail: args.format() == CoverageFormat::Html,
         change,
     };
@@ -133,7 +138,11 @@ pub fn coverage(args: &CoverageArgs, store_flag: &StoreFlag) -> Result<ExitCode>
         .fail_under
         .or(request.change.as_ref().and_then(|change| change.fail_under));
     if let (Some(change), Some(_)) = (&request.change, least) {
-        let unasked = taken.first().filter(|_| args.since.is_none());
+        let unasked = if args.since.is_none() {
+            taken.first()
+        } else {
+            None
+        };
         change
             .require_not_empty()
             .and_then(|()| require_fresh(unasked, change))

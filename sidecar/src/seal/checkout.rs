@@ -241,12 +241,9 @@ pub fn worktrees(top: &Path) -> Vec<PathBuf> {
         return tops;
     };
     let common = follow(&own.join("commondir"), "").unwrap_or(own);
-    tops.extend(
-        common
-            .parent()
-            .filter(|_| common.ends_with(".git"))
-            .map(Path::to_owned),
-    );
+    if common.ends_with(".git") {
+        tops.extend(common.parent().map(Path::to_owned));
+    }
     for linked in common
         .join("worktrees")
         .read_dir()

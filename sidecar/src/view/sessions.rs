@@ -1,5 +1,6 @@
 //! Sessions as people know them: by host, time and prompt.
 
+use sidelight_transcript::forms::messages;
 use std::{io, io::Write};
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -32,7 +33,12 @@ pub fn time(at: Option<Timestamp>) -> String {
 
 /// Such as `Codex, Tue 15:10`.
 pub fn host_and_time(row: &SessionRow) -> String {
-    format!("{}, {}", row.host_name, time(row.time))
+    // A list of messages has no host, and is known by its file.
+    let host = match row.transcript.file_name() {
+        Some(name) if row.host == messages::FORMAT.form.code => name.to_string_lossy(),
+        _ => row.host_name.as_str().into(),
+    };
+    format!("{host}, {}", time(row.time))
 }
 
 pub fn quoted(text: &str, width: usize) -> String {

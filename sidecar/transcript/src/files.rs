@@ -95,10 +95,11 @@ impl<R: Read> Read for Limited<R> {
 
 /// The last bytes of a transcript. One that is compressed or cannot be read has none.
 pub fn tail(path: &Path, most: u64) -> Vec<u8> {
+    if unpacked_name(path) != file_name(path) {
+        return Vec::new();
+    }
     let read = || {
-        let mut file = open(path)
-            .ok()
-            .filter(|_| unpacked_name(path) == file_name(path))?;
+        let mut file = open(path).ok()?;
         let size = file.metadata().ok()?.len();
         file.seek(SeekFrom::Start(size.saturating_sub(most))).ok()?;
         let mut bytes = Vec::with_capacity(size.min(most) as usize);

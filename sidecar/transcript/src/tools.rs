@@ -112,7 +112,11 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
     let is_from_start = number(["offset", "start_line"]).is_none_or(|first| first <= 1);
     Some(FileRead {
         path: path.to_owned(),
-        first_lines: number(["limit", "end_line"]).filter(|_| is_from_start),
+        first_lines: if is_from_start {
+            number(["limit", "end_line"])
+        } else {
+            None
+        },
     })
 }
 

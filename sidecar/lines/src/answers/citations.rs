@@ -297,10 +297,13 @@ impl<F: Files> Answers<'_, F> {
         {
             return (CitationState::Written, None);
         }
-        if cited.came(&[Way::Pointed]) {
+        if cited.came(&[Way::Pointed]) || self.is_given_in_words(cited, Route::Own) {
             return (CitationState::Pointed, None);
         }
-        if cited.came(&[Way::Relayed]) || self.came_as_run(cited, Route::Relayed) {
+        if cited.came(&[Way::Relayed])
+            || self.came_as_run(cited, Route::Relayed)
+            || self.is_given_in_words(cited, Route::Relayed)
+        {
             let note = Finding {
                 is_warning: false,
                 ..finding(Code::CitationRelayed, self.words_for_relay(cited, earlier))
@@ -321,7 +324,6 @@ impl<F: Files> Answers<'_, F> {
                     }),
                 )
             }
-            None if self.is_pointed_in_fields(cited) => (CitationState::Pointed, None),
             None => (CitationState::Undecided, None),
         }
     }
@@ -375,9 +377,12 @@ impl<F: Files> Answers<'_, F> {
     /// Whether the matcher found a cited line, where nothing says that the file had other numbers then.
     fn came_as_run(&self, cited: &Cited, route: Route) -> bool {
         let received = self.transcripts.received();
+        // A run counts a notebook's lines by its cells.
+        if cited.name.ends_with(".ipynb") {
+            return false;
+        }
         let runs = self
             .file_of(&cited.name)
-            .filter(|_| !cited.name.ends_with(".ipynb"))
             .and_then(|file| self.matches.runs.get(&file));
         runs.into_iter().flatten().rev().any(|run| {
             let piece = received.piece_index(run.span.start);
@@ -437,14 +442,14 @@ impl<F: Files> Answers<'_, F> {
 
     /// If the cited lines are known not to have come by then: whether they never did.
     fn unseen(&self, cited: &Cited) -> Option<bool> {
-        let file = self
-            .file_of(&cited.name)
-            .filter(|_| !cited.came(&[Way::Perhaps]) && self.is_whole(cited.agent))?;
+        if cited.came(&[Way::Perhaps]) || !self.is_whole(cited.agent) {
+            return None;
+        }
+        let file = self.file_of(&cited.name)?;
         let [then, at_end] = self.not_shown(&[cited.agent], cited.moment, file)?;
         let lines = cited.lines.intersection(&then.all_lines());
         let is_unseen = !lines.is_empty()
             && lines.without(&then.not_shown).is_empty()
-            && !self.is_pointed_in_fields(cited)
             && !self.has_moved(cited);
         is_unseen.then(|| lines.intersection(&at_end.shown).is_empty())
     }
@@ -478,14 +483,15 @@ impl<F: Files> Answers<'_, F> {
             || (hunks.peek().is_some() && !hunks.any(fits))
     }
 
-    /// A comment on a pull request, a linter's JSON or a prompt may give the file in one place, and the line in another.
-    fn is_pointed_in_fields(&self, cited: &Cited) -> bool {
+    /// A comment on a pull request, a linter's JSON, a prompt or a report may give the file in one place, and the line in another.
+    fn is_given_in_words(&self, cited: &Cited, route: Route) -> bool {
         let received = self.transcripts.received();
         let pieces = self
             .pieces_in(cited.agent, 0..cited.moment)
             .iter()
             .rev()
             .take(MAX_PIECES_WITH_FIELDS)
+            .filter(|place| self.transcripts.conversations.deliveries[**place].route == route)
             .map(|place| &received.pieces()[*place]);
         pieces
             .filter(|piece| piece.kind != PieceKind::Input && piece.origin.read.is_none())
@@ -493,16 +499,18 @@ impl<F: Files> Answers<'_, F> {
                 let mut lines = piece.lines.clone().map(|id| received.line(id));
                 let gives_line = |line: &str| {
                     let after_word = line
-                        .match_indices("ine")
+                        .match_indices("line")
+                        .chain(line.match_indices("Line"))
                         .map(|(at, _)| &line.as_bytes()[at..line.len().min(at + 16)]);
                     after_word
                         .flat_map(prefix::integers)
                         .any(|number| cited.lines.contains(number))
                 };
-                let is_listing = piece
-                    .lines
-                    .clone()
-                    .any(|id| self.matches.is_explained[id as usize]);
+                let is_listing = piece.kind == PieceKind::Output
+                    && piece
+                        .lines
+                        .clone()
+                        .any(|id| self.matches.is_explained[id as usize]);
                 !is_listing
                     && lines
                         .clone()

@@ -174,7 +174,7 @@ impl<F: Files> Answers<'_, F> {
         if names.is_empty() {
             names = only_one(&mut told.filter(|name| self.file_of(name).is_some()));
         }
-        names.pop().filter(|_| names.is_empty())
+        if names.len() == 1 { names.pop() } else { None }
     }
 
     /// What its subagents were shown counts too, since a coordinator speaks for them.
@@ -184,8 +184,10 @@ impl<F: Files> Answers<'_, F> {
             .iter()
             .flat_map(|id| self.transcripts.conversation(*id).edits())
             .any(|edit| edit.path.ends_with(name));
-        let [then, at_end] =
-            self.not_shown(&family, moment, self.file_of(name).filter(|_| !is_edited)?)?;
+        if is_edited {
+            return None;
+        }
+        let [then, at_end] = self.not_shown(&family, moment, self.file_of(name)?)?;
         let [missing, all] =
             [&then.not_shown, &then.all_lines()].map(|lines| grouped(lines.count()));
         let message = format!(

@@ -6,13 +6,17 @@ use foldhash::HashMap;
 use sidelight_profile::LineSet;
 use sidelight_transcript::{AgentId, Cut, Origin};
 
-use super::{Answers, Code, Finding, gaps::ReviewedTurn, names_file};
+use super::{
+    Answers, Code, Finding,
+    gaps::{ReviewedTurn, is_in},
+    names_file,
+};
 use crate::{
     conversations::{Moment, Turn},
     files::Files,
     paths,
     received::PieceKind,
-    shell::{Asked, Print},
+    shell::{Asked, Command, Print},
     stats::StatRow,
 };
 
@@ -38,6 +42,21 @@ pub struct CutShort {
 impl CutShort {
     pub fn is_diff(&self) -> bool {
         self.prints.is_empty()
+    }
+
+    /// Whether it is of a diff that had this file, as far as its command tells.
+    pub fn may_have_lost(&self, name: &str) -> bool {
+        let has_file = |command: &Command| {
+            let paths = command
+                .iter()
+                .position(|word| word == "--")
+                .map_or(&[][..], |dashes| &command[dashes + 1..]);
+            paths.is_empty()
+                || paths.iter().any(|path| {
+                    is_in(name, path) || path.starts_with([':', '.']) || path.contains('*')
+                })
+        };
+        self.is_diff() && Asked::by(&self.origin).diffs.iter().any(has_file)
     }
 
     fn is_large(&self) -> bool {
@@ -129,7 +148,7 @@ impl<F: Files> Answers<'_, F> {
                 && asked.diffs.is_empty()
                 && !asked.prints.is_empty()
                 && !asked.prints.iter().any(|print| is_log(&print.path));
-            let origin = origin.filter(|_| is_diff || is_text);
+            let origin = if is_diff || is_text { origin } else { None };
             saved.extend(cut.saved_copy.clone().map(|path| (path, origin.clone())));
             if let Some(origin) = origin {
                 cuts.push(CutShort {
@@ -147,12 +166,15 @@ impl<F: Files> Answers<'_, F> {
     /// Whether a later call of the turn read the copy that the host saved.
     pub fn is_copy_read(&self, cut: &CutShort, end: Moment) -> bool {
         let piece = &self.transcripts.received().pieces()[cut.piece];
-        let own_copy = Asked::by(&piece.origin)
-            .prints
-            .into_iter()
-            .map(|print| print.path)
-            .filter(|_| cut.is_of_copy);
-        let copies = Vec::from_iter(cut.cut.saved_copy.clone().into_iter().chain(own_copy));
+        let mut copies = Vec::from_iter(cut.cut.saved_copy.clone());
+        if cut.is_of_copy {
+            copies.extend(
+                Asked::by(&piece.origin)
+                    .prints
+                    .into_iter()
+                    .map(|print| print.path),
+            );
+        }
         self.calls_in(piece.agent, cut.piece..end)
             .iter()
             .any(|call| copies.iter().any(|copy| names_file(&call.origin, copy)))
@@ -313,10 +335,11 @@ impl<F: Files> Answers<'_, F> {
                 .iter()
                 .filter_map(|section| Some((&section.names.as_ref()?[1], section))),
         );
-        let last = named
-            .iter()
-            .find(|(_, section)| section.is_cut)
-            .or(named.last().filter(|_| !cut.cut.is_in_place));
+        let last = if cut.cut.is_in_place {
+            named.iter().find(|(_, section)| section.is_cut)
+        } else {
+            named.last()
+        };
         let is_whole = |name: &str| {
             named.iter().any(|(own, _)| {
                 own.ends_with(name) && last.is_none_or(|(cut_name, _)| cut_name != own)

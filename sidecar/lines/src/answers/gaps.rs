@@ -22,6 +22,7 @@ use crate::{
 const MIN_CHANGED_LINES: u64 = 20;
 /// To rebuild a diff takes a pass over the text, so only a session's last reviews get one.
 const MAX_REBUILT: usize = 3;
+const MAX_HEADING_BYTES: usize = 200;
 
 /// A diff that a review may have been of.
 pub struct ReviewedDiff<'a> {
@@ -107,15 +108,18 @@ impl<F: Files> Answers<'_, F> {
             turn.gaps
                 .retain(|gap| scope.is_empty() || scope.iter().any(|part| is_in(&gap.name, part)));
             let pieces = self.transcripts.received().pieces();
-            let cause = cuts
-                .iter()
-                .rfind(|cut| cut.is_diff() && turn.has_piece(pieces[cut.piece].agent, cut.piece));
+            let cause = |gap: &Gap| {
+                cuts.iter().rfind(|cut| {
+                    turn.has_piece(pieces[cut.piece].agent, cut.piece)
+                        && cut.may_have_lost(&gap.name)
+                })
+            };
             let unseen = turn
                 .gaps
                 .iter()
                 .filter(|gap| gap.perhaps_shown == 0 && gap.changed >= MIN_CHANGED_LINES);
             turn.findings = unseen
-                .map(|gap| self.finding_of(turn, gap, cause))
+                .map(|gap| self.finding_of(turn, gap, cause(gap)))
                 .collect();
         }
         turns
@@ -205,7 +209,9 @@ impl<F: Files> Answers<'_, F> {
                     .filter(dispatched)
                     .filter(|review| review.end > 0),
             );
-            if let Some(answer) = turn.answer.filter(|_| transcripts.is_review(main, &turn)) {
+            if let Some(answer) = turn.answer
+                && transcripts.is_review(main, &turn)
+            {
                 let limits = transcripts.limits_of(Review {
                     agent: main,
                     end: answer.moment,
@@ -290,10 +296,12 @@ impl<F: Files> Answers<'_, F> {
             else {
                 continue;
             };
-            let parse = |line: &str| {
-                StatRow::parse_numstat(line)
-                    .filter(|_| command.iter().any(|word| word == "--numstat"))
-                    .or_else(|| StatRow::parse(line))
+            let parse = if command.iter().any(|word| word == "--numstat")
+                && !command.iter().any(|word| word.starts_with("--stat"))
+            {
+                StatRow::parse_numstat
+            } else {
+                StatRow::parse
             };
             let lines = piece.lines.clone().map(|id| received.line(id));
             let first_summary =
@@ -439,7 +447,7 @@ impl<F: Files> Answers<'_, F> {
                     .filter(|start| start.len() < line.len() && !start.contains(' '));
                 let heading = line
                     .strip_prefix(['=', '#', '-'])
-                    .filter(|_| line.len() < 200 && !piece.has_diff)
+                    .filter(|rest| rest.len() < MAX_HEADING_BYTES && !piece.has_diff)
                     .map(|rest| rest.trim_matches(|c| !is_in_path(c) || c == '-'));
                 if let Some(row) = start
                     .or(heading)
@@ -503,7 +511,7 @@ impl<F: Files> Answers<'_, F> {
 }
 
 /// Whether a file has this name, is under it, or has a path that ends with it.
-fn is_in(name: &str, part: &str) -> bool {
+pub(super) fn is_in(name: &str, part: &str) -> bool {
     !part.is_empty() && (Path::new(name).starts_with(part) || Path::new(name).ends_with(part))
 }
 

@@ -50,6 +50,9 @@ pub fn instruction_files(transcripts: &Transcripts) -> Vec<String> {
 impl<F: Files> Answers<'_, F> {
     pub(super) fn instructions_cut(&self, agent: AgentId) -> Vec<Finding> {
         let conversation = self.transcripts.conversation(agent);
+        if conversation.answers.is_empty() {
+            return Vec::new();
+        }
         let mut printed: foldhash::HashMap<String, Vec<(&Call, Option<LineSet>)>> =
             Default::default();
         for call in &conversation.calls {
@@ -61,10 +64,7 @@ impl<F: Files> Answers<'_, F> {
             }
         }
         let mut findings = Vec::new();
-        for (name, prints) in printed
-            .into_iter()
-            .filter(|_| !conversation.answers.is_empty())
-        {
+        for (name, prints) in printed {
             // If it took any other part, or all, it went on.
             let counts = prints
                 .iter()
@@ -116,19 +116,21 @@ impl<F: Files> Answers<'_, F> {
             .clone()
             .rev()
             .find_map(|id| prefix::split_listing_number(received.line(id)).0);
-        let came = last_number
-            .filter(|_| call.origin.read.is_some())
-            .unwrap_or(result.lines.len() as u64);
+        let came = match last_number {
+            Some(number) if call.origin.read.is_some() => number,
+            _ => result.lines.len() as u64,
+        };
         if came != count || asked.prints.len() > 1 || asked.has_other_output {
             return None;
         }
         let counting =
             own().filter(|piece| paths::words(&piece.origin.arguments).any(|word| word == "wc"));
-        let mut rows = counting
+        let rows = counting
             .flat_map(|piece| piece.lines.clone())
             .filter_map(|id| received.line(id).trim_start().split_once(' '));
         match rows
-            .find_map(|(length, path)| length.parse::<u64>().ok().filter(|_| path.ends_with(name)))
+            .filter(|(_, path)| path.ends_with(name))
+            .find_map(|(length, _)| length.parse::<u64>().ok())
         {
             Some(length) if length > count => Some(finding(
                 LineSet::from_ranges([[count + 1, length]]),

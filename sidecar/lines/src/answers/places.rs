@@ -33,7 +33,9 @@ pub struct Place<'a> {
 /// With `takes_all`, also the forms of compilers and tracebacks.
 pub fn places_in(text: &str, takes_all: bool) -> Vec<Place<'_>> {
     let bytes = text.as_bytes();
-    let separators = CITING.iter().chain(POINTING.iter().filter(|_| takes_all));
+    let separators = CITING
+        .iter()
+        .chain(if takes_all { &POINTING[..] } else { &[] });
     let mut places = Vec::new();
     for at in (1..bytes.len())
         .filter(|at| bytes[*at].is_ascii_digit() && b":L( ".contains(&bytes[at - 1]))
@@ -92,9 +94,8 @@ pub fn is_file_name(word: &str) -> bool {
 fn path_at_end(text: &str) -> Option<&str> {
     let mut start = text.trim_end_matches(is_in_path).len();
     // Some frameworks name a folder `[id]` or `(group)`.
-    while let Some(folder) = text[..start]
-        .strip_suffix([']', ')'])
-        .filter(|_| text[start..].starts_with('/'))
+    while text[start..].starts_with('/')
+        && let Some(folder) = text[..start].strip_suffix([']', ')'])
         && let Some(above) = folder
             .trim_end_matches(is_in_path)
             .strip_suffix(['[', '('])

@@ -153,8 +153,9 @@ impl<'a> Version<'a> {
         let mut longest = all
             .into_iter()
             .filter(|stretch| stretch.places.len() == most);
-        longest
-            .next()
-            .filter(|_| expected.is_some() || longest.next().is_none())
+        match [longest.next(), longest.next()] {
+            [_, Some(_)] if expected.is_none() => None,
+            [nearest, _] => nearest,
+        }
     }
 }

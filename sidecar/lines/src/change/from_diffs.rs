@@ -88,7 +88,12 @@ pub fn find(
             );
         }
         let exact = names.places.get(new).or(names.places.get(old)).copied();
-        if let Some(file) = exact.or_else(|| by_ending(names, new).filter(|_| !is_file(new))) {
+        let file = if exact.is_none() && !is_file(new) {
+            by_ending(names, new)
+        } else {
+            exact
+        };
+        if let Some(file) = file {
             reader.take_named(&section, file);
         }
     }
@@ -107,7 +112,10 @@ fn by_ending(names: &Names, name: &str) -> Option<usize> {
     let mut longer = names
         .with_file_name_of(name)
         .filter(|(own, _)| Path::new(own).ends_with(name));
-    let only = longer.next().filter(|_| longer.next().is_none());
+    let only = match [longer.next(), longer.next()] {
+        [only, None] => only,
+        _ => None,
+    };
     only.or(names.ending(name)).map(|(_, place)| *place)
 }
 
@@ -237,7 +245,12 @@ impl Reader<'_, '_> {
                 }
             }
             let goes_on = place > 0 || !section.follows_cut;
-            self.take_hunk(section.piece, hunk, &tried, bookmark.filter(|_| goes_on));
+            self.take_hunk(
+                section.piece,
+                hunk,
+                &tried,
+                if goes_on { bookmark } else { None },
+            );
         }
     }
 
@@ -360,7 +373,10 @@ impl Reader<'_, '_> {
 
     /// Removed lines that came, and not clearly as those of any place, cannot be ruled out.
     fn doubt_removed(&mut self, piece: usize, tried: &[usize], texts: &HashSet<&str>) {
-        for file in tried.iter().filter(|_| !texts.is_empty()) {
+        if texts.is_empty() {
+            return;
+        }
+        for file in tried {
             let same = self.files[*file]
                 .wanted_lines(Part::Removed)
                 .filter(|(_, line)| texts.contains(line));

@@ -66,8 +66,9 @@ fn pairs(files: &[Changed]) -> BTreeMap<Line, Line> {
     let mut pairs = BTreeMap::new();
     let mut taken = HashSet::default();
     for (old, text) in &removed {
-        let Some(places) = new_places.get(text).filter(|_| !taken.contains(old)) else {
-            continue;
+        let places = match new_places.get(text) {
+            Some(places) if !taken.contains(old) => places,
+            _ => continue,
         };
         let step = |(file, number): Line, by: i64| (file, number.wrapping_add_signed(by));
         let block_at = |new: Line| {

@@ -39,7 +39,7 @@ pub fn demo(flag: &StoreFlag) -> Result<ExitCode> {
         format!("  {list}"),
         "Next, in a folder where Claude Code, Codex, Gemini CLI or opencode has worked, try:"
             .to_owned(),
-        format!("  {program} coverage"),
+        format!("  {program} check"),
     ])?;
     Ok(ExitCode::SUCCESS)
 }

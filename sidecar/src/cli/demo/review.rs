@@ -1,4 +1,4 @@
-//! The demo's first half: a reviewer claims a whole file, and its transcript has only a part.
+//! The demo's first half: a reviewer skips a file, and claims all of another of which its transcript has only a part.
 
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use super::stage::{Stage, tell};
 
 const BEFORE: &str = include_str!("../../../demo/refunds/before.py");
 const AFTER: &str = include_str!("../../../demo/refunds/after.py");
+const SKIPPED: &str = include_str!("../../../demo/refunds/limits.py");
 const TRANSCRIPT: &str = include_str!("../../../demo/refunds/transcript.json");
 
 pub struct Pages {
@@ -20,32 +21,28 @@ pub fn show(stage: &Stage) -> Result<Pages> {
     stage.write("work/refunds.py", BEFORE)?;
     let committed = commit(stage);
     stage.write("work/refunds.py", AFTER)?;
-    let message = "--message=Review the change to refunds.py.";
+    stage.write("work/limits.py", SKIPPED)?;
+    let message = "--message=Review my change.";
     stage.call(&["begin", "--id", &id, "--input=refunds.py", message])?;
     stage.write("transcript.json", TRANSCRIPT)?;
     stage.call(&["end", &id, "--transcript=../transcript.json"])?;
 
     tell(
-        "1. An agent reviews refunds.py, and answers: \"I read all of refunds.py. It looks good to me.\" \
-         Sidelight looks for the file's lines in the agent's transcript, which here is made up.",
+        "1. An agent reviews a change to two files, and says that it looks good. Sidelight looks for the changed lines in its transcript, which here is made up.",
     )?;
-    stage.show(&["inspect", &id])?;
-
-    let mut coverage = vec!["coverage", &id];
+    let mut check = vec!["check", &id];
     match committed {
-        Ok(()) => {
-            tell("2. How much of the change under review did the agent see?")?;
-            coverage.extend(["--diff", "HEAD"]);
-        }
+        Ok(()) => check.extend(["--diff", "HEAD"]),
         Err(error) => tell(&format!(
-            "2. The share of a diff cannot be shown here, because that takes git ({error:#}). \
-             This is the share of the whole file."
+            "The change cannot be checked here, because that takes git ({error:#}). This checks the answer alone."
         ))?,
     }
-    stage.show(&coverage)?;
+    stage.show(&check)?;
+    tell("2. The agent also filed a report, in which it claims all of refunds.py.")?;
+    stage.show(&["inspect", &id])?;
 
-    coverage.push("--output=../lines.html");
-    stage.call(&coverage)?;
+    check.push("--output=../lines.html");
+    stage.call(&check)?;
     stage.call(&["inspect", &id, "--output=../record.html"])?;
     Ok(Pages {
         lines: stage.path("lines.html"),

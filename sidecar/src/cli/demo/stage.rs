@@ -1,6 +1,12 @@
 //! The demo's folder and task ids, and the way it calls programs.
 
-use std::{env, ffi::OsStr, fs, path::PathBuf, process::Command};
+use std::{
+    env,
+    ffi::OsStr,
+    fs,
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
 
 use anyhow::{Context, Result, ensure};
 use sidelight_profile::TaskId;
@@ -92,7 +98,7 @@ impl Stage {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let cause = complaint.trim().trim_start_matches("sidelight: ");
         ensure!(
-            output.status.success(),
+            has_answered(output.status, arguments),
             "the demo stopped: {}",
             cause.trim_end_matches('.')
         );
@@ -105,9 +111,17 @@ impl Stage {
         terminal::print_line(format!("$ {typed}"))?;
         let status = self.command(this_program()?).args(arguments).status();
         let status = status.context("cannot start this program again")?;
-        ensure!(status.success(), "the demo stopped at `{typed}`");
+        ensure!(
+            has_answered(status, arguments),
+            "the demo stopped at `{typed}`"
+        );
         terminal::print_line("")
     }
+}
+
+/// The review that the demo checks is meant to fail.
+fn has_answered(status: ExitStatus, arguments: &[&str]) -> bool {
+    status.success() || (arguments.first() == Some(&"check") && status.code() == Some(1))
 }
 
 /// Prints a paragraph of the story.

@@ -158,11 +158,12 @@ fn look_through(
     let mut found = Found::default();
     let mut recorded = HashSet::new();
     let mut reviews = Vec::new();
-    for task in sources
-        .found_tasks(Some(since))
-        .into_iter()
-        .filter(|_| takes_reviews)
-    {
+    let tasks = if takes_reviews {
+        sources.found_tasks(Some(since))
+    } else {
+        Vec::new()
+    };
+    for task in tasks {
         match task.demanded_diff() {
             Some(digest) if digest == change.digest() => {
                 sources.add_task(&task.folder)?;
@@ -332,11 +333,12 @@ fn conclude(
         session.time = last.and_then(|answer| answer.time).or(session.time);
         Reviewer {
             session: Some(session),
-            name: agent
-                .labels
-                .first()
-                .filter(|_| agent.parent.is_some() && !agent.is_in_review_mode)
-                .map(|label| sessions::opening(label)),
+            name: match agent.labels.first() {
+                Some(label) if agent.parent.is_some() && !agent.is_in_review_mode => {
+                    Some(sessions::opening(label))
+                }
+                _ => None,
+            },
             verdict: last
                 .map(|answer| sessions::opening(&answers::verdict_of(&answer.text)))
                 .unwrap_or_default(),
@@ -402,7 +404,7 @@ fn conclude(
         reviewers,
         left,
         fail_under,
-        cause: cause.filter(|_| has_gap),
+        cause: if has_gap { cause } else { None },
     });
     check
 }
@@ -461,7 +463,11 @@ fn left_of(file: &ChangedFile, evidence: &ChangeEvidence, is_newer: bool) -> Vec
                 name: file.name.clone(),
                 added,
                 removed,
-                item: file.item.filter(|_| !item.is_empty()).map(Into::into),
+                item: if item.is_empty() {
+                    None
+                } else {
+                    file.item.map(Into::into)
+                },
                 removed_at,
             });
         }
@@ -477,10 +483,10 @@ fn gap_of(left: &[Left], agent: &str, is_enough: bool) -> Finding {
     };
     let sentence = |left: &Left| {
         let count = (left.added.count() + left.removed.count()) as usize;
-        let what = left.item.filter(|_| count == 0).map_or_else(
-            || format!("{} of {}", plural(count, "changed line"), left.name),
-            |kind| format!("The change to {} ({kind})", left.name),
-        );
+        let what = match left.item {
+            Some(kind) if count == 0 => format!("The change to {} ({kind})", left.name),
+            _ => format!("{} of {}", plural(count, "changed line"), left.name),
+        };
         let [was, has, is] = if count > 1 {
             ["were", "have", "are"]
         } else {

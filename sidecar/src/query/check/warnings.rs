@@ -158,7 +158,7 @@ fn last_turn(transcript: &Path, root: &Path) -> Result<Transcripts> {
             memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len())
         };
         let mut tail = Transcripts::default();
-        let folder = root.to_str().filter(|_| start > 0);
+        let folder = if start > 0 { root.to_str() } else { None };
         let read = sidelight_transcript::read_alone(
             &mut tail.roster,
             &mut tail.conversations,

@@ -213,12 +213,10 @@ impl CheckView<'_> {
         let folder = Path::new(&session.folder);
         let is_worktree = folder != self.root
             && (folder.join(".git").is_file() || session.folder.contains("worktrees/"));
-        folder
-            .file_name()
-            .filter(|_| is_worktree)
-            .map_or(String::new(), |name| {
-                format!(", in worktree {}", name.to_string_lossy())
-            })
+        match folder.file_name() {
+            Some(name) if is_worktree => format!(", in worktree {}", name.to_string_lossy()),
+            _ => String::new(),
+        }
     }
 
     /// What is left of a change, and then what is not required.

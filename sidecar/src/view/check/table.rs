@@ -96,15 +96,13 @@ pub fn write(out: &mut dyn Write, view: &CheckView, palette: Palette) -> io::Res
         hanging(out, "", note)?;
     }
     if let Some(message) = &view.check.message {
-        let whole = view.check.coverage.diff.as_ref().map(|diff| {
-            format!(
+        let message = match &view.check.coverage.diff {
+            Some(diff) if message.len() > MAX_MESSAGE_BYTES => format!(
                 "Review all of this change, one file at a time: git diff {}",
                 diff.revisions
-            )
-        });
-        let message = whole
-            .filter(|_| message.len() > MAX_MESSAGE_BYTES)
-            .unwrap_or(message.clone());
+            ),
+            _ => message.clone(),
+        };
         // It stays on one line, so that it can be copied.
         writeln!(
             out,

@@ -83,8 +83,10 @@ impl RolloutIndex {
         started: Option<Timestamp>,
     ) -> Vec<(PathBuf, Header)> {
         let sessions = sessions_folder(path);
-        let Some(folder) = sessions.or(path.parent().filter(|_| path.is_file())) else {
-            return Vec::new();
+        let folder = match (sessions, path.parent()) {
+            (Some(sessions), _) => sessions,
+            (None, Some(beside)) if path.is_file() => beside,
+            (None, _) => return Vec::new(),
         };
         let mut folders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let listed = folders

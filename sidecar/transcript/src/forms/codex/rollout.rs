@@ -65,6 +65,8 @@ pub struct Rollout {
     pub agent: AgentId,
     pub header: Option<Header>,
     pub has_replied: bool,
+    /// Whether it is a fork that has had no message from its parent yet.
+    awaits_task: bool,
     /// The call that started each command which is still running, by Codex's number for it.
     running: HashMap<String, String>,
     /// The paths, such as `/root/reviewer`, of the agents that sent this one an encrypted message.
@@ -77,6 +79,7 @@ impl Rollout {
             agent,
             header: None,
             has_replied: false,
+            awaits_task: false,
             running: HashMap::new(),
             encrypted_senders: Vec::new(),
         }
@@ -105,6 +108,7 @@ impl Rollout {
             "",
             content::uncertain(content::parts(&payload["base_instructions"]["text"])),
         );
+        self.awaits_task = payload["forked_from_id"].is_string();
         self.header = Some(header);
     }
 
@@ -206,6 +210,10 @@ impl Rollout {
         let author = text(&item["author"]);
         let is_from_above =
             text(&item["recipient"]).starts_with(&format!("{author}/")) && !is_inherited;
+        // In some versions nothing marks the parent's answers that a fork starts with, and its task comes after them.
+        if is_from_above && std::mem::take(&mut self.awaits_task) && self.has_replied {
+            builder.add(self.agent, ItemKind::EndOfInheritance);
+        }
         for block in content::blocks(&item["content"]) {
             match block["encrypted_content"].as_str() {
                 Some(token) if is_encrypted(token) => {
