@@ -5,7 +5,8 @@ use std::fs;
 use crate::lab::Lab;
 
 const FALSE_CLAIM: &str = "claimed all, was returned 20 of 37 lines";
-const SHARE_OF_DIFF: &str = "FAIL  HEAD is not fully reviewed: 4 of 19 changed lines were shown (21%)";
+const SHARE_OF_DIFF: &str =
+    "FAIL  HEAD is not fully reviewed: 4 of 19 changed lines were shown (21%)";
 
 /// The line that follows the one which starts so.
 fn line_after<'a>(out: &'a str, start: &str) -> &'a str {
@@ -18,8 +19,13 @@ fn it_shows_a_false_claim_the_share_of_a_diff_and_both_scenarios() {
     needs!("git");
     for lab in [Lab::new(), Lab::unprivileged()] {
         let out = lab.sh("sidelight demo");
-        let places =
-            [SHARE_OF_DIFF, "Never shown    limits.py", FALSE_CLAIM, "unrecorded_handoff  D.md"].map(|it| out.find(it));
+        let places = [
+            SHARE_OF_DIFF,
+            "Never shown    limits.py",
+            FALSE_CLAIM,
+            "unrecorded_handoff  D.md",
+        ]
+        .map(|it| out.find(it));
         assert!(places[0].is_some() && places.is_sorted(), "{out}");
         let again = lab.sh("sidelight check demo-1-review --diff HEAD || true");
         assert!(again.starts_with(SHARE_OF_DIFF), "{again}");

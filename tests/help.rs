@@ -15,7 +15,10 @@ pub fn commands(lab: &Lab) -> Vec<String> {
 fn the_help_lists_each_command_once_with_the_main_ones_first() {
     let lab = Lab::new();
     let mut listed = commands(&lab);
-    assert_eq!(listed[..5], ["check", "sessions", "coverage", "run", "inspect"]);
+    assert_eq!(
+        listed[..5],
+        ["check", "sessions", "coverage", "run", "inspect"]
+    );
     let last = [
         "schema",
         "validate",

@@ -34,8 +34,20 @@ fn the_demand_is_sealed_and_only_the_last_return_counts() {
         lab.sh("jq -c '.must_read[] | [.lines, .change.removed, .change.item]' ../store/tasks/t/handoffs/001.json"),
         "[[[11,20]],[[11,20]],[]]\n[[],[[50,52]],[]]\n[[[1,30]],[],[]]\n[[],[],[[1,1]]]\n"
     );
-    assert_eq!(lab.inspect("t").errors(), ["must_read_unmet A", "must_read_unmet B", "must_read_unmet image.png"]);
-    run_shown(&lab, "--resume t", "A", lab.sh("git diff main...HEAD -- A B image.png"));
+    assert_eq!(
+        lab.inspect("t").errors(),
+        [
+            "must_read_unmet A",
+            "must_read_unmet B",
+            "must_read_unmet image.png"
+        ]
+    );
+    run_shown(
+        &lab,
+        "--resume t",
+        "A",
+        lab.sh("git diff main...HEAD -- A B image.png"),
+    );
     assert_eq!(lab.inspect("t").errors(), NONE);
     let table = lab.sh("sidelight inspect t --check --require must-read");
     assert!(

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import checks
 import growth
 import lookups
 import peer
@@ -45,13 +46,19 @@ CASES = {
     "stop": sessions.stop,
     "host": sessions.real_host,
     "stall": stall.stalled_observer,
+    "sessions": checks.listing,
+    "check-growth": checks.growth,
+    "notice": checks.notice,
     "large-transcript": transcripts.large,
     "transcripts": transcripts.accuracy,
     "transcript-time": transcripts.speed,
     "transcript-peer": peer.compare,
+    "transcript-check-time": checks.real_time,
+    "transcript-warnings": checks.real_warnings,
+    "transcript-commits": checks.real_commits,
 }
 # These run only with --transcripts. They and `large-transcript` need neither root nor the tracers.
-ON_REAL_SESSIONS = ["transcripts", "transcript-time", "transcript-peer"]
+ON_REAL_SESSIONS = [case for case in CASES if case.startswith("transcript")]
 
 parser = argparse.ArgumentParser(prog="tests/benchmark", description=__doc__)
 parser.add_argument("sidelight", type=Path, help="a release build")

@@ -11,7 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 manual=$(grep 'python3 tests/benchmark' docs/performance.md | sed "s|target/release/sidelight|$REAL|")
 sh -c "$manual --rounds 1 --scale 0.001 \
     scan processes swarm bystander start seal-file seal-folder read inserts inspect list lookups memory export reopen stall \
-    large-transcript subagents prompts calls stop"
+    large-transcript subagents prompts calls stop sessions check-growth notice"
 
 cat >"$scratch/lossy" <<'SCRIPT'
 #!/bin/sh

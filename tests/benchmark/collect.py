@@ -65,6 +65,10 @@ class Repository:
             # A file that a partial clone lacks is left out.
             subprocess.run([*for_git, "checkout-index", "-a"], env=index, capture_output=True, check=False)
             Path(index["GIT_INDEX_FILE"]).unlink()
+            # As a worktree's would, this leads git to the repository, from which a review's diff can be rebuilt.
+            (folder / ".git").mkdir()
+            (folder / ".git/HEAD").write_text(f"{commit}\n")
+            (folder / ".git/commondir").write_text(self.text("rev-parse", "--absolute-git-dir"))
 
 
 def lay_out(repository, session, files, checkpoint_commit):

@@ -1,6 +1,7 @@
 //! Real agent hosts, in a network namespace, against a scripted model. `tests/run` installs them.
 
 mod blind;
+mod check;
 mod endings;
 mod faults;
 mod live;

@@ -58,7 +58,10 @@ fn added_and_removed_lines_are_wanted_and_so_is_a_change_with_none() {
         assert_eq!(covered.total(), [15, 39, 0], "{revisions}");
         assert_eq!(covered.file("A")["wanted"], json!([[11, 20]]));
         assert_eq!(covered.file("B")["removed"]["not_shown"], json!([[50, 52]]));
-        assert_eq!(covered.file("image.png")["item"], json!({"kind": "binary", "state": "not_shown"}));
+        assert_eq!(
+            covered.file("image.png")["item"],
+            json!({"kind": "binary", "state": "not_shown"})
+        );
         assert_eq!(
             [
                 &covered.0["diff"]["removed_lines"],
@@ -231,11 +234,20 @@ fn lines_that_cannot_be_counted_never_pass_the_gate() {
 #[test]
 fn what_became_of_the_working_tree_changes_nothing_in_a_committed_range() {
     needs!("git");
-    for change in ["mv N renamed", "git rm -q --cached N", "git update-index --skip-worktree N; rm N", "git checkout -q main"] {
+    for change in [
+        "mv N renamed",
+        "git rm -q --cached N",
+        "git update-index --skip-worktree N; rm N",
+        "git checkout -q main",
+    ] {
         let lab = branch();
         review(&lab);
         lab.sh(change);
-        assert_eq!(Covered::of(&lab, "../chat.jsonl --diff main...topic").total(), [15, 39, 0], "{change}");
+        assert_eq!(
+            Covered::of(&lab, "../chat.jsonl --diff main...topic").total(),
+            [15, 39, 0],
+            "{change}"
+        );
     }
 }
 

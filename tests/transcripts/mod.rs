@@ -1,11 +1,13 @@
 //! `coverage` and `import`, on transcripts of our own writing. `hosts` has those that real hosts write.
 
+mod check;
 mod coverage;
 pub mod diff;
 mod discovery;
 mod forms;
 mod import;
 mod reports;
+mod sessions;
 mod sums;
 mod tasks;
 
@@ -32,6 +34,15 @@ pub fn lab() -> Lab {
         lab.write(name, text(name, 1, 100));
     }
     lab
+}
+
+/// A session of the lab's own folder, or of one that `place` leads to from there.
+pub fn session(lab: &Lab, place: &str, id: &str, prompt: &str) -> Claude {
+    Claude::in_folder(
+        lab.sh(&format!("cd {place}; pwd -P")).trim_end(),
+        id,
+        prompt,
+    )
 }
 
 fn jsonl(records: &[Value]) -> String {
@@ -82,6 +93,29 @@ impl Claude {
         let listed = |number| format!("{number:>6}→{}", line(name, number));
         let input = json!({"file_path": format!("{}/{name}", self.folder)});
         self.calls("Read", input, String::from_iter((first..=last).map(listed)))
+    }
+
+    /// Runs a command in the lab, and gives the agent all that it prints.
+    pub fn runs(self, lab: &Lab, command: &str) -> Self {
+        self.calls("Bash", json!({"command": command}), lab.sh(command))
+    }
+
+    /// Sets a key in each record so far, such as `timestamp` or `gitBranch`.
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        self.records
+            .iter_mut()
+            .for_each(|record| record[key] = json!(value));
+        self
+    }
+
+    /// Saves it where the host would, and gives that path.
+    pub fn save_at_home(&self, lab: &Lab) -> String {
+        let project = self
+            .folder
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let path = format!("../home/.claude/projects/{project}/{}.jsonl", self.session);
+        self.save(lab, &path);
+        path
     }
 
     /// Dispatches a subagent whose id is its description.

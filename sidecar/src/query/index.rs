@@ -124,7 +124,7 @@ impl Index {
                 "DELETE FROM keys; DELETE FROM tasks; DELETE FROM state WHERE name != 'build'",
             )?;
         }
-        // Every record that is added moves the time of `tasks`. A run of the first release moves only that of `live`.
+        // Every record that is added moves the time of `tasks`. A run that starts or ends moves that of `live`.
         let stamps = ["tasks", "live"].map(|name| match store.path().join(name).metadata() {
             Ok(folder) => files::settled_stamp(&folder),
             Err(_) => Some(String::new()),

@@ -21,7 +21,7 @@ const FOLDER: &str = "drafts";
 const PREFIX: &str = "locked-";
 /// In a draft, the list of its tasks. It is there once they are all fit to be moved in. No id starts with a dot.
 const READY: &str = ".ready";
-/// The first release does not lock its drafts, so only their age says that they are nobody's.
+/// A draft has no lock for a moment after it is made, so only its age says that such a one is nobody's.
 const UNLOCKED_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A folder to build tasks in. It is removed when this is dropped.

@@ -45,7 +45,7 @@ pub fn session(store: &Store, id: &TaskId) -> PathBuf {
     trace(store, id, "session")
 }
 
-/// The same, as the first release kept it.
+/// Where an earlier version keeps that. It is only ever looked for, to give such a session its gap, and removed.
 pub fn agents(store: &Store, id: &TaskId) -> PathBuf {
     trace(store, id, "agents")
 }

@@ -1,5 +1,7 @@
 //! The matcher's tests. Real programs print the text wherever one can.
 
+mod answers;
+mod changes;
 mod chat;
 mod delivery;
 mod disguises;

@@ -1,0 +1,150 @@
+//! `sessions`, and which sessions are a repository's.
+
+use super::{diff::branch, *};
+
+fn listed(lab: &Lab, command: &str) -> Vec<String> {
+    let answer: Value = serde_json::from_str(&lab.sh(&format!("{command} --format json"))).unwrap();
+    let row = |row: &Value| format!("{} {}", row["id"], row["role"]).replace('"', "");
+    answer["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect()
+}
+
+fn on_day(session: Claude, day: u32) -> Claude {
+    session
+        .answers("Done.")
+        .with("timestamp", &format!("2020-01-{day:02}T00:00:00Z"))
+}
+
+#[test]
+fn they_are_found_wherever_they_worked_and_go_by_their_last_message() {
+    needs!("git");
+    let lab = branch();
+    lab.write("src/E.rs", text("E.rs", 1, 9));
+    lab.sh("git worktree add -q --detach ../home/tree; mkdir ../tmp/other");
+    let here = lab.beside("work").display().to_string();
+    let write = json!({"file_path": "E.rs", "content": "x"});
+    for session in [
+        on_day(
+            session(&lab, "../home/tree", "tree", "Review it").reads("A", 1, 5),
+            6,
+        ),
+        on_day(
+            session(&lab, "src", "below", "Mend it").calls("Write", write, "Done"),
+            5,
+        ),
+        on_day(
+            session(&lab, "..", "above", "Look").calls(
+                "Read",
+                json!({"file_path": format!("{here}/B")}),
+                text("B", 1, 5),
+            ),
+            4,
+        ),
+        on_day(
+            session(&lab, "..", "idle-above", "Look").runs(&lab, "true"),
+            9,
+        ),
+        on_day(
+            Claude::in_folder(&format!("{here}-old"), "renamed", "Look").calls(
+                "Bash",
+                json!({"command": "cat src/E.rs"}),
+                text("E.rs", 1, 9),
+            ),
+            3,
+        ),
+        on_day(
+            Claude::in_folder(&format!("{here}-gone"), "stranger", "Look").calls(
+                "Bash",
+                json!({"command": "cat src/E.rs"}),
+                text("X", 1, 9),
+            ),
+            8,
+        ),
+        on_day(session(&lab, "../tmp/other", "elsewhere", "Look"), 7),
+    ] {
+        session.save_at_home(&lab);
+    }
+    let packed =
+        on_day(session(&lab, ".", "packed", "Look").reads("C", 1, 5), 2).save_at_home(&lab);
+    lab.sh(&format!(
+        "gzip {packed}; head -c 30 {packed}.gz >$(dirname {packed})/torn.jsonl.gz"
+    ));
+    let all = [
+        "tree reviewer",
+        "below author",
+        "above other",
+        "renamed other",
+        "packed other",
+    ];
+    for place in [".", "src", "../home/tree"] {
+        let expected = Vec::from_iter(
+            all.into_iter()
+                .filter(|row| place != "../home/tree" || !row.starts_with("renamed")),
+        );
+        assert_eq!(
+            listed(&lab, &format!("cd {place}; sidelight sessions")),
+            expected,
+            "{place}"
+        );
+    }
+    lab.try_sh("sidelight sessions").exits(0, "torn.jsonl.gz");
+    assert_eq!(Covered::of(&lab, "latest").shown(), ["A [[1,5]]"]);
+    assert_eq!(Covered::of(&lab, "PACK").shown(), ["C [[1,5]]"]);
+    assert!(lab.sh("sidelight import packed").starts_with("past-"));
+    lab.try_sh("sidelight coverage --diff main...HEAD --fail-under 0")
+        .ok();
+    lab.try_sh("rm ../home/.claude/projects/*/tree.jsonl; sidelight coverage --diff main...HEAD --fail-under 0").exits(2, "is no review");
+}
+
+#[test]
+fn the_session_that_asks_is_skipped_and_a_row_gives_a_share_and_the_subagents() {
+    needs!("git");
+    let lab = branch();
+    on_day(
+        session(&lab, ".", "review", "Review it")
+            .runs(&lab, "git diff main...HEAD -- N")
+            .dispatches("kid", "Look"),
+        1,
+    )
+    .save_at_home(&lab);
+    let call = json!([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "sidelight sessions"}}]);
+    session(&lab, ".", "asking", "Which?")
+        .says("assistant", call)
+        .save_at_home(&lab);
+    assert_eq!(listed(&lab, "sidelight sessions"), ["review reviewer"]);
+    let table = lab.sh("sidelight sessions --diff main HEAD");
+    assert!(
+        table.contains("55% of the change  \"Review it\"  1 subagent: kid"),
+        "{table}"
+    );
+    lab.try_sh("CLAUDE_CODE_SESSION_ID=review sidelight check")
+        .exits(2, "this session, which is asking");
+}
+
+#[test]
+fn coverage_leads_with_what_was_read_and_has_a_row_for_each_agent() {
+    let lab = lab();
+    Claude::new("Look")
+        .reads("A", 1, 100)
+        .runs(&lab, "grep -n 'line 7 ' B C")
+        .dispatches("kid", "Read D")
+        .save(&lab, "../s.jsonl");
+    Claude::new("Read D")
+        .reads("D", 1, 100)
+        .save(&lab, "../s/subagents/agent-kid.jsonl");
+    let table = lab.sh("sidelight coverage ../s.jsonl");
+    assert!(
+        table.starts_with("200 of 200 lines shown (100%)"),
+        "{table}"
+    );
+    assert!(
+        table.contains("Only a search touched 2 more files")
+            && table.contains("100  kid  \"Read D\""),
+        "{table}"
+    );
+    assert_eq!(Covered::of(&lab, "../s.jsonl").total(), [202, 198, 0]);
+}
