@@ -16,7 +16,10 @@ fn a_review_in_a_worktree_or_a_subfolder_is_found_from_the_main_checkout() {
             let script =
                 json!({"main": [[s.shell(&format!("git diff HEAD~1 -- {path}"))], "Looks good."]});
             s.play(
-                &format!("env -C {place}"),
+                &format!(
+                    "env -C {place} PWD={}",
+                    s.lab.sh(&format!("cd {place}; pwd -P")).trim_end()
+                ),
                 "Please review the last commit",
                 script,
             );
@@ -44,9 +47,10 @@ fn an_agent_is_sent_back_for_removed_lines_and_never_for_a_lock_file() {
         let script = json!({"main": [[s.read("B", 1, 20)], "LGTM", [s.shell("git diff HEAD -- B")], "Now I have seen it."]});
         s.run("--must-read-diff HEAD", "Go", script);
         let request = s.last_request("main");
+        let said = &request[request.find("Sidelight: this task demands").unwrap()..][..500];
         assert!(
-            request.contains("- B: removed lines 5-9. Run `git diff ")
-                && !request.contains("- Cargo.lock")
+            said.contains("- B: removed lines 5-9. Run `git diff ") && !said.contains("Cargo.lock"),
+            "{said}"
         );
         s.lab.sh("sidelight inspect t --check --require must-read; sidelight validate t; sidelight check t --diff HEAD");
     });

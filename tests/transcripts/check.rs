@@ -38,7 +38,7 @@ fn reviews_add_up_and_the_closing_message_gets_the_rest_reviewed() {
     lab.try_sh(GATE)
         .exits(2, "found no review")
         .exits(2, "What time is it?");
-    lab.sh(&format!("rm {listed}"));
+    std::fs::remove_file(lab.path(&listed)).unwrap();
     session(&lab, ".", "first", "Review my branch")
         .runs(&lab, "git diff main...HEAD -- A")
         .reads("N", 1, 10)
@@ -160,6 +160,28 @@ fn a_review_that_is_found_must_be_of_this_change_and_must_have_answered() {
 }
 
 #[test]
+fn a_review_goes_on_when_it_is_sent_back_and_a_header_is_of_one_change() {
+    needs!("git");
+    let lab = branch();
+    let asked = session(&lab, ".", "s", "Review my branch")
+        .answers("Against which base?")
+        .says("user", json!("main"));
+    let sent_back = asked
+        .runs(&lab, "git diff main -- A")
+        .answers("Fine.")
+        .says("user", json!("You missed some files"));
+    sent_back.runs(&lab, "git diff main").save_at_home(&lab);
+    lab.sh(GATE);
+    lab.sh(&format!("printf '\\0' >>image.png; chmod +x C; {COMMIT}"));
+    assert_eq!(
+        gaps(&json_of(&lab, GATE)),
+        ["review_gap C [] []", "review_gap image.png [] []"]
+    );
+    lab.try_sh("sidelight run --id t --must-read-diff HEAD -- true; sidelight inspect t --check")
+        .exits(3, "no lines were demanded");
+}
+
+#[test]
 fn what_is_not_required_is_read_from_the_base_and_is_named() {
     needs!("git");
     let lab = lab();
@@ -197,6 +219,7 @@ fn what_is_not_required_is_read_from_the_base_and_is_named() {
 fn text_that_git_hides_is_required_and_the_message_shows_it() {
     needs!("git");
     let lab = branch();
+    lab.sh("mkdir ../home/lib");
     lab.write("../home/lib/L", text("L", 1, 9));
     lab.sh(&format!("(cd ../home/lib; git init -q; {COMMIT}); git -c protocol.file.allow=always submodule add -q ../home/lib lib; {COMMIT}; git branch -f main"));
     lab.write("lib/L", text("L", 3, 12));
@@ -252,7 +275,7 @@ fn every_format_names_what_is_left_and_none_leaks_or_gives_an_order() {
     lab.sh(&format!(
         "for n in $(seq 12); do echo $n >\"a,b:$n\"; done; {COMMIT}"
     ));
-    let words = format!("##[error] I read N in full, with token={PLANTED}9x.");
+    let words = format!("##[error] I read it in full, with token={PLANTED}9x.");
     Claude::new(&format!("Review. token={PLANTED}9x"))
         .reads("N", 1, 10)
         .answers(&words)

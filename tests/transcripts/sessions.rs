@@ -70,6 +70,12 @@ fn they_are_found_wherever_they_worked_and_go_by_their_last_message() {
     }
     let packed =
         on_day(session(&lab, ".", "packed", "Look").reads("C", 1, 5), 2).save_at_home(&lab);
+    std::os::unix::fs::chown(
+        lab.path(&packed).parent().unwrap(),
+        Some(crate::lab::NOBODY),
+        None,
+    )
+    .ok();
     lab.sh(&format!(
         "gzip {packed}; head -c 30 {packed}.gz >$(dirname {packed})/torn.jsonl.gz"
     ));

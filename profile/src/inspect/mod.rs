@@ -83,7 +83,7 @@ pub fn inspect(records: &Records) -> Inspection {
         has_demands: records
             .handoffs
             .iter()
-            .any(|handoff| !handoff.must_read.is_empty()),
+            .any(|handoff| !handoff.must_read.is_empty() || handoff.must_read_diff.is_some()),
         continues: index.runs.iter().find_map(Run::continued_task),
         working_folder: records.task.working_folder.clone(),
         handoffs: records.handoffs.iter().map(HandoffRow::from).collect(),

@@ -13,8 +13,7 @@ use crate::{
     recipients::Reach,
 };
 
-/// A moment in a transcript, as the number of pieces of text that there were by then.
-pub type Moment = usize;
+pub use crate::{edits::Call, received::Moment};
 
 #[derive(Default)]
 pub struct Conversations {
@@ -87,12 +86,6 @@ pub struct Turn<'a> {
     pub prompts: Vec<&'a str>,
     pub moments: Range<Moment>,
     pub answer: Option<&'a Answer>,
-}
-
-pub struct Call {
-    pub id: String,
-    pub origin: Arc<Origin>,
-    pub moment: Moment,
 }
 
 pub struct Write {
@@ -176,6 +169,18 @@ impl Conversation {
             last.answer = answers.last();
         }
         turns
+    }
+
+    /// All that its tools and commands are known to have written. A command that fails may have written first.
+    pub fn edits(&self) -> Vec<Edit> {
+        let by_tools = self
+            .edits
+            .iter()
+            .filter(|edit| !self.failed.contains(&edit.call))
+            .cloned();
+        by_tools
+            .chain(self.calls.iter().flat_map(Edit::of_commands))
+            .collect()
     }
 
     /// The writes that the host does not say failed.
@@ -326,10 +331,12 @@ impl Conversations {
         }
     }
 
-    fn withdraw(&mut self, agent: AgentId, call: &str) {
+    /// Withdraws a call's unanswered results, or with none those of every call.
+    fn withdraw(&mut self, agent: AgentId, call: Option<&str>) {
         let unanswered = &mut self.of_mut(agent).unanswered;
-        let withdrawn =
-            Vec::from_iter(unanswered.extract_if(.., |(_, id)| id.as_deref() == Some(call)));
+        let withdrawn = Vec::from_iter(unanswered.extract_if(.., |(_, id)| {
+            id.is_some() && (call.is_none() || id.as_deref() == call)
+        }));
         for piece in withdrawn.into_iter().flat_map(|(pieces, _)| pieces) {
             self.deliveries[piece].is_withdrawn = true;
         }
@@ -451,7 +458,9 @@ impl Sink for Conversations {
             ItemKind::Failure { id } => {
                 self.of_mut(agent).failed.insert((*id).to_owned());
             }
-            ItemKind::Withdrawal { id } => self.withdraw(agent, id),
+            ItemKind::Withdrawal { id } => self.withdraw(agent, Some(id)),
+            ItemKind::Rewind => self.withdraw(agent, None),
+            ItemKind::PossibleDrop => self.of_mut(agent).unanswered.clear(),
             ItemKind::Report(arguments) => {
                 let bytes = arguments.to_string().into_bytes();
                 // A host may record one call twice.

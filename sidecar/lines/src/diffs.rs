@@ -39,8 +39,8 @@ pub struct Hunk {
     /// The numbers of its first old line and its first new one, if its header came.
     pub starts: Option<[u64; 2]>,
     pub lines: Range<LineId>,
-    /// Whether it has as many lines as its header says.
-    pub is_whole: bool,
+    /// How many lines fewer it has than its header says.
+    pub missing: u64,
 }
 
 /// A hunk's line: the side that it is on if not on both, and its text. `None` for a line that no hunk can have.
@@ -56,6 +56,10 @@ pub fn split(line: &str) -> Option<(Option<Side>, &str)> {
 }
 
 impl Hunk {
+    pub fn is_whole(&self) -> bool {
+        self.starts.is_some() && self.missing == 0
+    }
+
     /// The lines of one version: each one's id, whether it is signed, and its text.
     pub fn side<'a>(
         &self,
@@ -258,7 +262,7 @@ impl<'a> Parser<'a> {
         self.add(Hunk {
             starts: Some([old, new]),
             lines: first..self.at,
-            is_whole: old_left == 0 && new_left == 0,
+            missing: old_left.max(new_left),
         });
     }
 
@@ -288,7 +292,7 @@ impl<'a> Parser<'a> {
         self.add(Hunk {
             starts: None,
             lines: first..self.at,
-            is_whole: false,
+            missing: 0,
         });
     }
 

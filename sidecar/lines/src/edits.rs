@@ -1,14 +1,21 @@
 //! What an agent's calls put into files and took out of them.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use foldhash::HashSet;
 use serde_json::Value;
 
-use crate::{
-    conversations::{Call, Conversation, Moment},
-    shell,
-};
+use std::{cell::RefCell, sync::Arc};
+
+use sidelight_transcript::Origin;
+
+use crate::{received::Moment, shell};
+
+pub struct Call {
+    pub id: String,
+    pub origin: Arc<Origin>,
+    pub moment: Moment,
+}
 
 const OLD_KEYS: [&str; 3] = ["old_string", "oldString", "old_str"];
 const NEW_KEYS: [&str; 3] = ["new_string", "newString", "new_str"];
@@ -16,15 +23,16 @@ const NEW_KEYS: [&str; 3] = ["new_string", "newString", "new_str"];
 const SCRIPT_WRITES: [&str; 6] = [
     "write_text(",
     "writeFileSync(",
-    ",'w')",
-    ", 'w')",
-    ",\"w\")",
-    ", \"w\")",
+    ",'w'",
+    ", 'w'",
+    ",\"w\"",
+    ", \"w\"",
 ];
+const MAX_SCRIPT_PATHS: usize = 50;
 
 #[derive(Clone)]
 pub struct Edit {
-    call: String,
+    pub(crate) call: String,
     pub moment: Moment,
     pub path: PathBuf,
     /// Lines, or parts of lines. With none, the call does not tell which.
@@ -39,7 +47,13 @@ impl Edit {
         added: Option<Vec<String>>,
         removed: Option<Vec<String>>,
     ) -> Self {
-        let path = Path::new(&call.origin.folder).join(path);
+        let mut whole = PathBuf::new();
+        for part in Path::new(&call.origin.folder).join(path).components() {
+            if part != Component::ParentDir || !whole.pop() {
+                whole.push(part);
+            }
+        }
+        let path = whole;
         Self {
             call: call.id.clone(),
             moment: call.moment,
@@ -110,7 +124,18 @@ impl Edit {
                     Some(Vec::new()),
                     Some(Vec::new()),
                 )),
-                None => {}
+                None if line.starts_with("--- ") => continue,
+                None => {
+                    if let Some(path) = line.strip_prefix("+++ ") {
+                        edits.push(Self::new(
+                            call,
+                            path.strip_prefix("b/").unwrap_or(path).trim().as_ref(),
+                            Some(Vec::new()),
+                            Some(Vec::new()),
+                        ));
+                        continue;
+                    }
+                }
             }
             let side = match (edits.last_mut(), line.bytes().next()) {
                 (Some(edit), Some(b'+')) => &mut edit.added,
@@ -124,15 +149,21 @@ impl Edit {
         edits
     }
 
-    fn of_commands(call: &Call) -> Vec<Self> {
+    pub(crate) fn of_commands(call: &Call) -> Vec<Self> {
         let text = &call.origin.arguments;
         let mut edits = Vec::new();
         if call.origin.read.is_some() || text.contains("*** Begin Patch") {
             return edits;
         }
+        let is_diff_applied =
+            text.contains("\n+++ ") && (text.contains("git apply") || text.contains("patch "));
+        if is_diff_applied {
+            return Self::of_patch(call, text);
+        }
+        let folder = RefCell::new(PathBuf::new());
         let mut add = |path: &str, added: Option<Vec<String>>, removed: Option<Vec<String>>| {
             if !path.starts_with("/dev/") && path.contains(|c: char| c.is_alphabetic()) {
-                edits.push(Self::new(call, path.as_ref(), added, removed));
+                edits.push(Self::new(call, &folder.borrow().join(path), added, removed));
             }
         };
         let own_text = || Some(lines_only_in(text, ""));
@@ -149,6 +180,7 @@ impl Edit {
                 word.starts_with("-i") || matches!(*word, "-pi" | "-0pi" | "--in-place")
             });
             match command[..] {
+                ["cd", into] => folder.borrow_mut().push(into),
                 ["sed" | "perl", ..] if is_in_place => {
                     operands().skip(1).for_each(|path| add(path, None, None))
                 }
@@ -156,9 +188,17 @@ impl Edit {
                 ["git", "rm" | "mv", ..] => operands()
                     .skip(1)
                     .for_each(|path| add(path, Some(Vec::new()), None)),
-                ["tee", ..] if text.contains("<<") => {
-                    operands().for_each(|path| add(path, own_text(), None))
-                }
+                ["tee", ..] => operands().for_each(|path| {
+                    add(
+                        path,
+                        if text.contains("<<") {
+                            own_text()
+                        } else {
+                            None
+                        },
+                        None,
+                    )
+                }),
                 ["cat" | "echo" | "printf", ..] => {
                     let added = if command.contains(&"<<") {
                         own_text()
@@ -176,23 +216,46 @@ impl Edit {
                 _ => {}
             }
         }
-        if SCRIPT_WRITES.iter().any(|write| text.contains(write)) {
-            let is_path = |word: &&str| {
-                !word.contains(char::is_whitespace)
-                    && Path::new(word).extension().is_some()
-                    && !word.contains(['(', ')'])
-            };
-            let paths = HashSet::from_iter(text.split(['\'', '"']).filter(is_path));
-            paths
-                .into_iter()
-                .take(MAX_SCRIPT_PATHS)
-                .for_each(|path| add(path, None, None));
+        for path in written_by_script(text) {
+            add(path, None, None);
         }
         edits
     }
 }
 
-const MAX_SCRIPT_PATHS: usize = 50;
+/// The quoted paths on a script's lines that write a file. If a variable stands there, it may be any of the script's.
+fn written_by_script(script: &str) -> HashSet<&str> {
+    let is_path = |word: &&str| {
+        !word.contains(char::is_whitespace)
+            && Path::new(word).extension().is_some()
+            && !word.contains(['(', ')'])
+    };
+    let mut written = HashSet::default();
+    for statement in script.split(['\n', ';']) {
+        let Some(end) = SCRIPT_WRITES
+            .iter()
+            .find_map(|write| Some(statement.find(write)? + write.len()))
+        else {
+            continue;
+        };
+        let mut before = statement[..end].rsplit(['\'', '"']).filter(is_path);
+        match before.next().or(statement[end..]
+            .split(['\'', '"'])
+            .nth(1)
+            .filter(|word| statement[..end].ends_with("Sync(") && is_path(word)))
+        {
+            Some(path) => written.extend([path]),
+            None => {
+                return script
+                    .split(['\'', '"'])
+                    .filter(is_path)
+                    .take(MAX_SCRIPT_PATHS)
+                    .collect();
+            }
+        }
+    }
+    written
+}
 
 fn lines_only_in(text: &str, other: &str) -> Vec<String> {
     let mut others: foldhash::HashMap<&str, usize> = Default::default();
@@ -216,18 +279,4 @@ fn unescape(script: &str) -> String {
             .replace("\\\"", "\"")
     });
     Vec::from_iter(parts).join("\\")
-}
-
-impl Conversation {
-    /// All that its tools and commands are known to have written. A command that fails may have written first.
-    pub fn edits(&self) -> Vec<Edit> {
-        let by_tools = self
-            .edits
-            .iter()
-            .filter(|edit| !self.failed.contains(&edit.call))
-            .cloned();
-        by_tools
-            .chain(self.calls.iter().flat_map(Edit::of_commands))
-            .collect()
-    }
 }

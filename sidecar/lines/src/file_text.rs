@@ -7,7 +7,7 @@ use crate::{escapes, notebook};
 /// NUL bytes this early mark a binary file, as they do for git.
 pub const BINARY_PROBE_BYTES: usize = 8000;
 
-/// Text has at least this many bytes for each NUL.
+/// Text has at least this many bytes for each NUL or other such character.
 const BYTES_FOR_EACH_NUL: usize = 20;
 
 /// Formats that can start with plain text, and that a host sends as media.
@@ -42,11 +42,8 @@ pub fn is_binary(start: &[u8]) -> bool {
 fn has_only_stray_nuls(probe: &[u8]) -> bool {
     let count = |wanted: u8| memchr::memchr_iter(wanted, probe).count();
     let is_utf8 = str::from_utf8(probe).map_or_else(|fault| fault.error_len().is_none(), |_| true);
-    let has_other_controls = probe.iter().any(|byte| matches!(byte, 1..=8));
-    is_utf8
-        && !has_other_controls
-        && count(0) <= count(b'\n')
-        && count(0) * BYTES_FOR_EACH_NUL <= probe.len()
+    let controls = probe.iter().filter(|byte| **byte < b'\t').count();
+    is_utf8 && controls <= count(b'\n') && controls * BYTES_FOR_EACH_NUL <= probe.len()
 }
 
 impl<'a> FileText<'a> {

@@ -49,7 +49,7 @@ mod unnamed;
 
 pub use batch::FileEvidence;
 pub use catalog::{Catalog, FileId};
-pub use change::{ChangeEvidence, ChangeMatches, FileChange, Part, Parts};
+pub use change::{ChangeEvidence, ChangeMatches, Facts, FileChange, Part, Parts};
 pub use conversations::{Answer, Conversation, Conversations, Event, EventKind, Moment, Turn};
 pub use diffs::{header_names, hunk_header, unquote};
 pub use doubt::Doubt;

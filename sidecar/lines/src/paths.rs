@@ -276,6 +276,12 @@ fn names_of_several_words(arguments: &str) -> Vec<String> {
     let mut names = Vec::new();
     for line in arguments.lines() {
         names.push(line.to_owned());
+        let of_shell = line.split(|c: char| c.is_whitespace() || "\"'|;&<>".contains(c));
+        names.extend(
+            of_shell
+                .filter(|word| word.contains(','))
+                .map(str::to_owned),
+        );
         names.extend(line.split('"').chain(line.split('\'')).map(str::to_owned));
         names.extend(
             shlex::Shlex::new(line).map(|word| word.trim_end_matches([';', ')']).to_owned()),

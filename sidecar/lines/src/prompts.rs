@@ -72,6 +72,28 @@ const OTHER_WORK: [&str; 12] = [
     "commit",
 ];
 
+/// After a review, a prompt with one of these sends the reviewer back.
+const MORE_WORDS: [&str; 10] = [
+    "missed",
+    "skipped",
+    "overlooked",
+    "the rest",
+    "remaining",
+    "continue",
+    "go on",
+    "keep going",
+    "also look",
+    "look at",
+];
+
+pub fn asks_for_more(prompt: &str) -> bool {
+    let opening = String::from_iter(prompt.chars().take(MAX_OPENING_CHARACTERS)).to_lowercase();
+    let is_other_work = opening
+        .split(|c: char| !c.is_alphabetic())
+        .any(|word| OTHER_WORK.contains(&word));
+    !is_other_work && MORE_WORDS.iter().any(|words| opening.contains(words))
+}
+
 pub fn asks_for_review(prompt: &str) -> bool {
     let opening =
         String::from_iter(prompt.trim_start().chars().take(MAX_OPENING_CHARACTERS)).to_lowercase();

@@ -12,6 +12,9 @@ pub const MAX_RECEIVED_BYTES: usize = 2 << 30;
 /// A tool's result may be JSON, and the host may wrap that in JSON again.
 const MAX_ESCAPE_DEPTH: u8 = 2;
 
+/// A moment in a transcript, as the number of pieces of text that there were by then.
+pub type Moment = usize;
+
 /// A line's place among all the received ones.
 pub type LineId = u32;
 

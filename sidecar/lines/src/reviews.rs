@@ -4,9 +4,12 @@ use sidelight_transcript::{AgentId, Presence, forms::messages};
 
 use crate::{
     conversations::{Moment, Turn},
-    prompts::asks_for_review,
+    prompts::{asks_for_more, asks_for_review},
     transcripts::Transcripts,
 };
+
+/// A longer answer that ends on a question is a review, with an offer of more work.
+const MAX_QUESTION_BYTES: usize = 300;
 
 /// One agent's review, which takes in its subagents.
 #[derive(Clone, Copy)]
@@ -61,14 +64,21 @@ impl Transcripts {
             || turn.prompts.iter().any(|prompt| asks_for_review(prompt))
     }
 
-    /// The reviews by an agent or by those below it. Each ends with its last turn that is one.
+    /// The reviews by an agent or by those below it. Each ends with its last turn that is one, or that goes on with one.
     pub fn reviews(&self, top: AgentId) -> Vec<Review> {
         let mut reviews = Vec::new();
         for agent in self.family(top) {
             let turns = self.conversation(agent).turns();
-            let Some(last) = turns.iter().rfind(|turn| self.is_review(agent, turn)) else {
+            let Some(mut place) = turns.iter().rposition(|turn| self.is_review(agent, turn)) else {
                 continue;
             };
+            while turns
+                .get(place + 1)
+                .is_some_and(|next| goes_on(&turns[place], next))
+            {
+                place += 1;
+            }
+            let last = &turns[place];
             let end = match last.answer {
                 Some(answer) if last.moments.end != Moment::MAX => answer.moment,
                 _ => self.end_of_review(agent),
@@ -122,4 +132,12 @@ impl Transcripts {
         }
         limits
     }
+}
+
+/// Whether a turn answers the reviewer's question, or sends it back.
+fn goes_on(review: &Turn, next: &Turn) -> bool {
+    let has_asked = review.answer.is_some_and(|answer| {
+        answer.text.trim_end().ends_with('?') && answer.text.len() < MAX_QUESTION_BYTES
+    });
+    has_asked || next.prompts.iter().any(|prompt| asks_for_more(prompt))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sidelight_lines::{FileChange, FileText, Part, Parts, is_binary};
+use sidelight_lines::{Facts, FileChange, FileText, Part, Parts, is_binary};
 use sidelight_profile::{Digest, LineSet, StoredPath};
 use similar::{Algorithm, DiffTag};
 
@@ -55,6 +55,7 @@ pub struct ChangedFile {
     /// Why it is unreadable.
     pub fault: Option<String>,
     pub visibility: Visibility,
+    facts: Facts,
 }
 
 impl ChangedFile {
@@ -73,8 +74,19 @@ impl ChangedFile {
             item: None,
             fault: None,
             visibility,
+            facts: Facts {
+                object_id: new.object_id.clone(),
+                ..Facts::default()
+            },
         };
         let (old_kind, new_kind) = (kind_without_lines(&old), kind_without_lines(&new));
+        if new_kind == Some(ItemKind::Binary) {
+            file.facts.bytes = (new.bytes.len() <= MAX_FILE_BYTES).then_some(new.bytes.len());
+        }
+        // With a binary file on one side, git hides the lines of the other too.
+        let is_half_binary = old_kind != new_kind
+            && [old_kind, new_kind].contains(&Some(ItemKind::Binary))
+            && old.line_count * new.line_count > 0;
         for (side, kind) in [(&mut old, old_kind), (&mut new, new_kind)] {
             if kind.is_some() {
                 (side.bytes, side.changed) = Default::default();
@@ -87,7 +99,7 @@ impl ChangedFile {
             compare_decoded(&mut old, &mut new);
             file.visibility = Visibility::OnlyAsFile;
         } else if file.visibility == Visibility::InDiff
-            && [&old, &new].iter().any(|side| side.bytes.contains(&0))
+            && (is_half_binary || [&old, &new].iter().any(|side| side.bytes.contains(&0)))
         {
             file.visibility = Visibility::WithText;
         }
@@ -107,6 +119,9 @@ impl ChangedFile {
                 None if old.mode.is_empty() || new.mode.is_empty() => ItemKind::Empty,
                 None => ItemKind::Mode,
             });
+        }
+        if file.item == Some(ItemKind::Mode) {
+            file.facts.new_mode = Some(new.mode);
         }
         (file.old, file.new) = (old.bytes, new.bytes);
         file
@@ -140,21 +155,29 @@ impl ChangedFile {
         }
     }
 
-    /// The line of the new version before which a removed line stood.
-    pub fn place_of_removed(&self, old_line: u64) -> u64 {
-        let kept_above = LineSet::from_ranges([[1, old_line]])
-            .without(&self.wanted[Part::Removed])
-            .count();
-        let mut place = kept_above;
-        for [first, last] in self.wanted[Part::Added].ranges() {
-            if *first <= place {
-                place += last - first + 1;
+    /// For each range of some removed lines, the line of the new version before which it stood, or else its last.
+    pub fn places_of_removed(&self, lines: &LineSet) -> Vec<u64> {
+        let last_line = (self.new.split_inclusive(|byte| *byte == b'\n').count() as u64).max(1);
+        let mut removed = self.wanted[Part::Removed].ranges().iter().peekable();
+        let mut added = self.wanted[Part::Added].ranges().iter().peekable();
+        let (mut removed_above, mut added_above) = (0, 0);
+        let mut places = Vec::new();
+        for [line, _] in lines.ranges() {
+            while let Some([first, last]) = removed.next_if(|[_, last]| last < line) {
+                removed_above += last - first + 1;
             }
+            let kept_above = removed
+                .peek()
+                .map_or(*line, |[first, _]| *first)
+                .saturating_sub(removed_above + 1);
+            while let Some([first, last]) =
+                added.next_if(|[first, _]| *first <= kept_above + added_above)
+            {
+                added_above += last - first + 1;
+            }
+            places.push((kept_above + added_above + 1).min(last_line));
         }
-        // Lines at the end of the file stood after its last.
-        (place + 1)
-            .min(self.new.split_inclusive(|byte| *byte == b'\n').count() as u64)
-            .max(1)
+        places
     }
 
     pub fn digest(&self) -> Digest {
@@ -168,6 +191,7 @@ impl ChangedFile {
             old: &self.old,
             new: &self.new,
             wanted: &self.wanted,
+            facts: &self.facts,
         }
     }
 }

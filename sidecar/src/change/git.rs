@@ -150,11 +150,12 @@ impl Repository {
 
     pub fn resolve(&self, revisions: &str) -> Result<Ends> {
         // A date in braces may hold spaces, as in `main@{2 days ago}`.
-        let mut words = if revisions.contains("@{") {
-            vec![revisions]
-        } else {
-            Vec::from_iter(revisions.split_whitespace())
-        };
+        let mut is_in_braces = false;
+        let mut words = Vec::from_iter(revisions.split(|c: char| {
+            is_in_braces = c == '{' || (is_in_braces && c != '}');
+            c.is_whitespace() && !is_in_braces
+        }));
+        words.retain(|word| !word.is_empty());
         let is_of_index = words
             .extract_if(.., |word| matches!(*word, "--cached" | "--staged"))
             .count()

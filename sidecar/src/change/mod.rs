@@ -24,18 +24,22 @@ use sidelight_profile::{Digest, Hasher, Percent, StoredPath, record::NotRequired
 
 use crate::os::paths::real_path;
 
-/// How each of Sidelight's own outputs starts, by the ending of its name.
-const OWN_OUTPUTS: [(&str, &str); 7] = [
+/// The ending of each of Sidelight's own outputs, how it starts, and what else it has.
+const OWN_OUTPUTS: [(&str, &str, &str); 6] = [
     (
         "html",
-        "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\"><meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'sha256-",
+        "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\">",
+        " · Sidelight</title>",
     ),
-    ("md", "### Sidelight: "),
-    ("json", "{\"sources\":["),
-    ("json", "{\"verdict\":"),
-    ("json", "{\"sessions\":["),
-    ("info", "TN:\nSF:/"),
-    ("lcov", "TN:\nSF:/"),
+    (
+        "md",
+        "### Sidelight: ",
+        "which need not have understood it.\n",
+    ),
+    ("json", "{\"sources\":[", "],\"counted_apart\":["),
+    ("json", "{\"verdict\":", "],\"counted_apart\":["),
+    ("info", "TN:\nSF:", "\nend_of_record\n"),
+    ("lcov", "TN:\nSF:", "\nend_of_record\n"),
 ];
 const OWN_OUTPUT: &str = "written by Sidelight";
 
@@ -159,7 +163,7 @@ impl Change {
     pub fn require_not_empty(&self) -> Result<()> {
         ensure!(
             !self.is_empty(),
-            "`git diff {}` is empty, so there is nothing to review. For a branch's commits, give a range such as main...HEAD",
+            "`git diff {}` is empty, or has none of the paths that are named, so there is nothing to review. For a branch's commits, give a range such as main...HEAD",
             self.revisions
         );
         Ok(())
@@ -236,11 +240,12 @@ pub fn is_commit(folder: &Path, word: &str) -> bool {
 
 fn excuse(file: &Collected, policy: &Policy, top: &Path, own_files: &[PathBuf]) -> Option<String> {
     let FilePatch { old, new } = &file.patch;
-    let starts_as_output = |(ending, start): &(&str, &str)| {
+    let starts_as_output = |(ending, start, inside): &(&str, &str, &str)| {
         new.name
             .extension()
             .is_some_and(|own| own.eq_ignore_ascii_case(ending))
             && new.bytes.starts_with(start.as_bytes())
+            && memchr::memmem::find(&new.bytes, inside.as_bytes()).is_some()
     };
     if file.is_untracked
         && (own_files.contains(&top.join(&new.name)) || OWN_OUTPUTS.iter().any(starts_as_output))

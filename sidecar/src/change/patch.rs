@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, io::BufRead, os::unix::ffi::OsStringExt, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use sidelight_lines::{header_names, unquote};
 use sidelight_profile::LineSet;
 
@@ -24,6 +24,8 @@ pub struct PatchSide {
     pub name: PathBuf,
     /// Git's, such as `100644`. It is empty for a file that this side lacks, and after a pure rename.
     pub mode: String,
+    /// Known for the new side of a tracked file whose bytes changed.
+    pub object_id: String,
     /// They are not known where no line changed. Past the limit there are only the first.
     pub bytes: Vec<u8>,
     /// The lines that only this side has.
@@ -50,6 +52,12 @@ pub fn parse(printed: impl BufRead) -> Result<Vec<FilePatch>> {
     let mut last_sign = b' ';
     for line in printed.split(b'\n') {
         let line = line?;
+        if let Some(name) = line.strip_prefix(b"* Unmerged path ") {
+            bail!(
+                "{} has a conflict that is not resolved",
+                String::from_utf8_lossy(name)
+            );
+        }
         // A file's own lines start with a sign or a space, so none can pass for this.
         if let Some(both) = line.strip_prefix(b"diff --git ") {
             let [old, new] = header_names(both).map(|name| PatchSide {
@@ -87,6 +95,15 @@ impl FilePatch {
             self.old.name = OsString::from_vec(unquote(name)).into();
         } else if let Some(name) = line.strip_prefix(b"rename to ") {
             self.new.name = OsString::from_vec(unquote(name)).into();
+        }
+        if let Some((_, rest)) = line
+            .strip_prefix(b"index ")
+            .and_then(|ids| str::from_utf8(ids).ok()?.split_once(".."))
+        {
+            rest.split(' ')
+                .next()
+                .unwrap_or(rest)
+                .clone_into(&mut self.new.object_id);
         }
         match Vec::from_iter(String::from_utf8_lossy(line).split(' '))[..] {
             ["old", "mode", mode] | ["deleted", "file", "mode", mode] => {

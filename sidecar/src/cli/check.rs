@@ -111,15 +111,14 @@ pub fn check(args: &CheckArgs, store_flag: &StoreFlag) -> Result<ExitCode> {
     )?;
     let since = args.since.map(Cutoff::system_time);
     let change = question.change(&args.path, args.output())?;
-    let mut root = question.sources.root().to_owned();
-    match &change {
-        Some(change) if !question.has_sources() => root = change.top.to_path_buf(),
-        None if !question.has_sources() => {
-            question.sources.add_found(since)?;
-            question.sources.root().clone_into(&mut root);
-        }
-        _ => {}
+    if change.is_none() && !question.has_sources() {
+        question.sources.add_found(since)?;
     }
+    let root = match &change {
+        Some(change) if !question.has_sources() => &change.top,
+        Some(_) => question.sources.root(),
+        None => question.sources.root_of_answers(),
+    };
     let request = CoverageRequest {
         root: root.into(),
         store: question.store_path().into(),

@@ -1,5 +1,6 @@
 //! The names by which `coverage` knows agents, and which of them a question is about.
 
+use crate::seal::mask;
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
@@ -23,7 +24,7 @@ pub fn agent_names(transcripts: &Transcripts) -> HashMap<AgentId, String> {
             .first()
             .or(agent.id.as_ref())
             .map_or("subagent", String::as_str);
-        let mut name = if agent.parent.is_none() { MAIN } else { label }.to_owned();
+        let mut name = mask::text(if agent.parent.is_none() { MAIN } else { label }).into_owned();
         if transcripts.roster.sessions.len() > 1 {
             name = format!("{}/{name}", agent.session + 1);
         }

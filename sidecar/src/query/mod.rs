@@ -2,6 +2,7 @@
 
 mod agents;
 pub mod check;
+mod counts;
 pub mod coverage;
 pub mod delegated;
 pub mod family;

@@ -12,12 +12,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sidelight_lines::{Transcripts, words};
 use sidelight_transcript::{
-    AgentId, Places, RolloutIndex, Start,
+    AgentId, Listings, Places, Start,
     discovery::{self, FoundSession, HostFolder, Sessions},
     split_source,
 };
 
-use super::coverage::Counts;
+use super::counts::Counts;
 use crate::{
     change::MAX_FILE_BYTES,
     os::{files, message, paths},
@@ -209,7 +209,7 @@ impl Session {
 pub struct Finder {
     pub places: Places,
     pub hosts: Vec<HostFolder>,
-    pub rollouts: RolloutIndex,
+    pub listings: Listings,
 }
 
 impl Finder {
@@ -219,7 +219,7 @@ impl Finder {
         Self {
             places: Places::new(tops),
             hosts: HostFolder::all(),
-            rollouts: RolloutIndex::default(),
+            listings: Listings::default(),
         }
     }
 
@@ -244,14 +244,14 @@ impl Finder {
     /// Gives `None` for a session that is not the repository's after all.
     fn read(&self, found: FoundSession) -> Result<Option<Session>> {
         let mut transcripts = Transcripts::default();
-        transcripts.roster.rollouts = self.rollouts.clone();
+        transcripts.roster.listings = self.listings.clone();
         transcripts
             .read(&found.source, self.top(), &())
             .with_context(|| format!("cannot read {}", found.source.display()))?;
         let is_its = match found.start {
             Start::Inside => true,
             Start::Above => self.has_used_files(&transcripts),
-            Start::Gone => self.was_shown_files(&transcripts),
+            Start::Gone => self.was_shown_files(&transcripts) || self.was_shown_diff(&transcripts),
             Start::Elsewhere => false,
         };
         Ok(is_its.then(|| {
@@ -309,16 +309,39 @@ impl Finder {
                     .any(|bytes| {
                         let came =
                             String::from_iter(piece.lines.clone().map(|id| received.line(id)));
-                        let text = String::from_utf8_lossy(&bytes);
-                        let long = text
-                            .lines()
-                            .map(str::trim)
-                            .filter(|line| line.len() >= MIN_LINE_BYTES)
-                            .take(SAME_LINES * 4);
-                        let (same, other): (Vec<&str>, Vec<&str>) =
-                            long.partition(|line| came.contains(line));
-                        same.len() >= SAME_LINES && same.len() >= other.len() * 3
+                        has_same_lines(
+                            String::from_utf8_lossy(&bytes).lines().map(str::trim),
+                            &came,
+                        )
                     })
+            })
+    }
+
+    /// Whether nearly all that a diff in the session adds to a file is in that file here.
+    fn was_shown_diff(&self, transcripts: &Transcripts) -> bool {
+        let received = transcripts.received();
+        let diffs = received.pieces().iter().filter(|piece| piece.has_diff);
+        let lines = Vec::from_iter(
+            diffs
+                .flat_map(|piece| piece.lines.clone())
+                .map(|id| received.line(id)),
+        );
+        lines
+            .chunk_by(|_, next| !next.starts_with("+++ b/"))
+            .any(|section| {
+                let Some(name) = section[0]
+                    .strip_prefix("+++ b/")
+                    .filter(|name| !name.contains("LICENSE"))
+                else {
+                    return false;
+                };
+                let bytes = files::read_followed(&self.top().join(name), MAX_FILE_BYTES)
+                    .unwrap_or_default();
+                let added = section[1..]
+                    .iter()
+                    .filter_map(|line| line.strip_prefix('+'))
+                    .map(str::trim);
+                has_same_lines(added, &String::from_utf8_lossy(&bytes))
             })
     }
 
@@ -386,6 +409,15 @@ impl Finder {
             self.top().display()
         )
     }
+}
+
+/// Whether most of the first long `lines` are in a text.
+fn has_same_lines<'a>(lines: impl Iterator<Item = &'a str>, text: &str) -> bool {
+    let long = lines
+        .filter(|line| line.len() >= MIN_LINE_BYTES)
+        .take(SAME_LINES * 4);
+    let (same, other): (Vec<&str>, Vec<&str>) = long.partition(|line| text.contains(line));
+    same.len() >= SAME_LINES && same.len() >= other.len() * 3
 }
 
 fn is_asking(transcripts: &Transcripts, row: &SessionRow) -> bool {

@@ -59,7 +59,7 @@ impl<'a> Sources<'a> {
     pub fn new(store: Option<&'a Store>, here: &Path) -> Self {
         let finder = Finder::new(here);
         let mut transcripts = Transcripts::default();
-        transcripts.roster.rollouts = finder.rollouts.clone();
+        transcripts.roster.listings = finder.listings.clone();
         Self {
             store,
             tasks: Tasks::default(),
@@ -168,6 +168,23 @@ impl<'a> Sources<'a> {
             }
             _ => &self.folder,
         }
+    }
+
+    /// The same for one session's answers, which are about the files of its own worktree, if that is still there.
+    pub fn root_of_answers(&self) -> &Path {
+        let [only] = &self.transcripts.roster.sessions[..] else {
+            return self.root();
+        };
+        let holding = self
+            .finder
+            .places
+            .tops
+            .iter()
+            .filter(|top| Path::new(&only.folder).starts_with(top) && top.is_dir());
+        holding
+            .max_by_key(|top| top.as_os_str().len())
+            .filter(|top| *top != self.finder.top())
+            .map_or(self.root(), PathBuf::as_path)
     }
 
     /// Ends the reading.

@@ -1,7 +1,7 @@
 //! Gives a subagent's task a kernel stream of its own, so that its folder stands alone.
 //!
 //! The kernel cannot tell a host's agents apart. So a subagent gets the opens that the host made while it ran, as
-//! `shared`. That can prove `not_opened`, and lays no open at its door. It gets them only for the files that its own
+//! `shared`. That can prove `not_opened`, and never says that this subagent made an open. It gets them only for the files that its own
 //! records name, and its watch is on those alone: otherwise each subagent would store all its siblings' opens.
 
 use std::{

@@ -1,7 +1,7 @@
 //! The diff of `--must-read-diff`: keeps it for the run, searches one agent's text for it, and adds up what agents had.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fs,
     path::{Path, PathBuf},
 };
@@ -16,7 +16,7 @@ use sidelight_profile::{
     record::{ChangeResult, DemandResult, LineStates},
 };
 
-use super::{Files, matched::Matched, source::AgentText, workspace::Workspace};
+use super::{cache::CachedFile, matched::Matched, source::AgentText, workspace::Workspace};
 use crate::{
     change::Change,
     store::{Store, live, relations},
@@ -55,7 +55,7 @@ pub fn search(
     change: &Change,
     text: &AgentText,
     workspace: Workspace,
-    files: &Files,
+    files: &BTreeMap<PathBuf, CachedFile>,
 ) -> SearchedDiff {
     let transcripts = &text.transcripts;
     let catalog = workspace.catalog();

@@ -63,8 +63,11 @@ pub fn check_without(
                 not_shown: lines.clone(),
                 ..LineEvidence::default()
             }));
-            for (results, is_complete) in &of_diff {
-                demanded_diff::add(&mut sum, results.get(&*demand.path).copied(), *is_complete);
+            for (results, searched) in &of_diff {
+                let result = results.get(&*demand.path).copied();
+                if result.is_some() || *searched != Searched::Earlier {
+                    demanded_diff::add(&mut sum, result, *searched != Searched::InPart);
+                }
             }
             return demanded_diff::result_of(&demand.path, &sum);
         }
@@ -77,12 +80,21 @@ pub fn check_without(
     demands.iter().map(check_one).collect()
 }
 
-/// What each conversation that can have had the demanded diff has of it, and whether all of its text was searched.
+/// How a conversation was searched for the diff.
+#[derive(PartialEq)]
+enum Searched {
+    Whole,
+    InPart,
+    /// It had ended before this diff was demanded.
+    Earlier,
+}
+
+/// What each conversation that can have had the demanded diff has of it.
 fn results_by_conversation<'a>(
     records: &Records,
     store: &Store,
     conversations: &[&'a Conversation],
-) -> Vec<(HashMap<&'a Path, &'a DemandResult>, bool)> {
+) -> Vec<(HashMap<&'a Path, &'a DemandResult>, Searched)> {
     let own = store.folder(&records.task.envelope.task);
     let above = relations::with_ancestors(&own).skip(1);
     let mut of_relatives = std::iter::once(records.handoffs.clone())
@@ -106,12 +118,49 @@ fn results_by_conversation<'a>(
         .filter(|conversation| !conversation.never_started)
     {
         match demanded_diff::stored(conversation, digest) {
-            Some(results) => all.push((results, conversation.is_complete())),
-            None if conversation.last_heard.is_some() && conversation.last_heard < since => {}
-            None => all.push((HashMap::new(), false)),
+            Some(results) if conversation.is_complete() => all.push((results, Searched::Whole)),
+            Some(results) => all.push((results, Searched::InPart)),
+            None if conversation.last_heard.is_some() && conversation.last_heard < since => all
+                .push((
+                    shown_of_earlier_diffs(conversation, &handoffs)
+                        .into_iter()
+                        .map(|result| (&*result.path, result))
+                        .collect(),
+                    Searched::Earlier,
+                )),
+            None => all.push((HashMap::new(), Searched::InPart)),
         }
     }
     all
+}
+
+/// What a conversation that has ended was shown of the files whose change is still the same. It had none of the others.
+fn shown_of_earlier_diffs<'a>(
+    conversation: &'a Conversation,
+    handoffs: &[Handoff],
+) -> Vec<&'a DemandResult> {
+    let now = HashMap::<_, _>::from_iter(
+        demands(handoffs)
+            .iter()
+            .filter(|demand| demand.change.is_some())
+            .map(|demand| (&*demand.path, demand)),
+    );
+    let mut results = Vec::new();
+    for handoff in handoffs {
+        let Some(stored) = handoff
+            .must_read_diff
+            .as_ref()
+            .and_then(|diff| demanded_diff::stored(conversation, diff.digest))
+        else {
+            continue;
+        };
+        let same = handoff
+            .must_read
+            .iter()
+            .filter(|then| now.get(&*then.path) == Some(then));
+        results.extend(same.filter_map(|demand| stored.get(&*demand.path).copied()));
+    }
+    results
 }
 
 fn result_of(

@@ -91,28 +91,33 @@ impl AskedLines {
 
     /// Gives a handoff whose files are sealed its demands. Those of `earlier` handoffs still hold.
     pub fn add_demands(&self, handoff: &mut Handoff, earlier: &[Handoff]) {
-        let of_files = self.of_files(handoff, earlier);
-        handoff.must_read = of_files.values().cloned().collect();
-        let Some(change) = &self.change else { return };
-        for file in &change.files {
-            let is_demanded_whole = of_files
-                .get(&*file.path)
-                .is_some_and(|demand| demand.digest == file.digest());
-            let added = if is_demanded_whole {
-                LineSet::default()
-            } else {
-                file.wanted[Part::Added].clone()
-            };
-            let rest = DemandedChange::new(
+        let mut of_files = self.of_files(handoff, earlier);
+        let mut of_change = Vec::new();
+        for file in self.change.iter().flat_map(|change| &change.files) {
+            // A line is demanded once, and by the stricter rule.
+            if let Some(whole) = of_files
+                .get_mut(&*file.path)
+                .filter(|demand| demand.digest == file.digest())
+            {
+                whole.lines = whole.lines.without(&file.wanted[Part::Added]);
+            }
+            let mut demand = Demand::new(
+                file.path.clone(),
+                file.digest(),
+                file.wanted[Part::Added].clone(),
+            );
+            demand.change = Some(DemandedChange::new(
                 file.wanted[Part::Removed].clone(),
                 file.wanted[Part::Item].clone(),
-            );
-            if !(added.is_empty() && rest.removed.is_empty() && rest.item.is_empty()) {
-                let mut demand = Demand::new(file.path.clone(), file.digest(), added);
-                demand.change = Some(rest);
-                handoff.must_read.push(demand);
-            }
+            ));
+            of_change.push(demand);
         }
+        handoff.must_read = of_files
+            .into_values()
+            .filter(|demand| !demand.lines.is_empty())
+            .chain(of_change)
+            .collect();
+        let Some(change) = &self.change else { return };
         let revisions = change.fixed_revisions.clone();
         let not_required = if change.is_empty() {
             Vec::new()

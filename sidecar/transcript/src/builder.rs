@@ -1,6 +1,6 @@
 //! What the readers of all forms write through: it ties results to calls, and subagents to dispatches.
 
-use crate::forms::codex::RolloutIndex;
+use crate::listings::Listings;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
@@ -122,8 +122,8 @@ impl<'a> SessionBuilder<'a> {
         self.agent(agent).source = Some(path.to_owned());
     }
 
-    pub(crate) fn rollouts(&self) -> RolloutIndex {
-        self.roster.rollouts.clone()
+    pub(crate) fn listings(&self) -> Listings {
+        self.roster.listings.clone()
     }
 
     pub fn set_branch(&mut self, branch: Option<&str>) {
@@ -284,7 +284,7 @@ impl<'a> SessionBuilder<'a> {
         let call = KnownCall {
             origin: Arc::clone(&origin),
             returns_message,
-            open_since: Some(so_far.replies),
+            open_since: (!returns_message).then_some(so_far.replies),
         };
         so_far.calls.insert(id.to_owned(), call);
         self.add(

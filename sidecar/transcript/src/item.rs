@@ -116,6 +116,10 @@ pub enum ItemKind<'a> {
     Withdrawal {
         id: &'a str,
     },
+    /// The conversation goes on from an earlier point, without the results that have had no reply yet.
+    Rewind,
+    /// The host may leave out all that has had no reply yet, so no later reply shows it.
+    PossibleDrop,
     /// The arguments of a call of `report_reading`.
     Report(&'a Value),
     Dispatch {

@@ -12,6 +12,7 @@ pub mod discovery;
 mod files;
 pub mod forms;
 mod item;
+mod listings;
 mod places;
 mod read;
 mod reader;
@@ -23,11 +24,9 @@ pub use builder::SessionBuilder;
 pub use content::{arguments, plain_text, strings};
 pub use cuts::Cut;
 pub use files::{files_under, split_source};
-pub use forms::{
-    ACCEPTED_FORMS,
-    codex::{RolloutIndex, is_encrypted},
-};
+pub use forms::{ACCEPTED_FORMS, codex::is_encrypted};
 pub use item::{AgentId, FileRead, Gap, Item, ItemKind, Origin, Part, Route, Sink};
+pub use listings::Listings;
 pub use places::{Places, Start};
 pub use read::{Progress, could_start_with, read, read_alone, read_stream};
 pub use records::parse as parse_record;

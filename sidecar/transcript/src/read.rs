@@ -169,7 +169,13 @@ fn read_records(
 /// A subagent is not missing if its transcript was given as a session of its own.
 fn link_separate_subagents(roster: &mut Roster) {
     for agent in &mut roster.agents {
-        let is_given = || roster.sessions.iter().any(|session| session.id == agent.id);
+        let is_given = || {
+            roster
+                .sessions
+                .iter()
+                .enumerate()
+                .any(|(place, session)| session.id == agent.id && place != agent.session)
+        };
         if agent.presence == Presence::Missing && agent.id.is_some() && is_given() {
             agent.presence = Presence::NotAnAgent;
         }

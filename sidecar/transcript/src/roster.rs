@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
-use crate::{forms::codex::RolloutIndex, item::AgentId};
+use crate::{item::AgentId, listings::Listings};
 
 #[derive(Default)]
 pub struct Roster {
@@ -12,7 +12,7 @@ pub struct Roster {
     /// The transcripts of all those sessions and agents.
     pub(crate) sources: HashSet<PathBuf>,
     /// Rosters that share it list a host's folder only once.
-    pub rollouts: RolloutIndex,
+    pub listings: Listings,
 }
 
 /// A form of transcript.

@@ -370,7 +370,7 @@ impl<F: Files> Answers<'_, F> {
                     .side(received, Side::New)
                     .take_while(|(id, ..)| *id < at)
                     .count() as u64;
-                Some(hunk.starts?[1] + above).filter(|line| hunk.is_whole || first < *line)
+                Some(hunk.starts?[1] + above).filter(|line| hunk.is_whole() || first < *line)
             })
     }
 

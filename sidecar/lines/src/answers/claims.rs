@@ -4,24 +4,47 @@ use std::{path::Path, sync::LazyLock};
 
 use regex_lite::Regex;
 use sidelight_profile::{LineSet, text::grouped};
-use sidelight_transcript::AgentId;
+use sidelight_transcript::{AgentId, Cut};
 
 use super::{
     Answers, Code, Finding,
     gaps::ReviewedTurn,
     places::{is_file_name, is_in_path},
+    whole_words,
 };
-use crate::{conversations::Moment, files::Files, shell::Asked};
+use crate::{
+    conversations::Moment,
+    files::Files,
+    received::PieceKind,
+    shell::{Asked, Print},
+};
 
 const MAX_SENTENCE_CHARACTERS: usize = 300;
+/// A hunk may end on so many unchanged lines, which a host may trim if they are blank.
+const MAX_TRIMMED_LINES: u64 = 3;
 
-/// The words for having read, those for all of it, and those that make a sentence a plan, a condition or a denial.
-static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-    let has_read = r"\bi(?:'ve| have)?(?: (?:now|also|already|just|first|then|\w+ly))* (?:re-?read|read|reviewed|examined|inspected|(?:went|gone) (?:through|over))\b";
-    let all_of_it = r"\b(?:in full|fully|completely|in (?:its|their) entirety|(?:the )?(?:entire|whole|full|complete) (?:(?:contents?|text|source) of )?(?:\S+ )?(?:file|diff|patch|change|document|module|pr|\S+\.\w+)\b|all of (?:it|the (?:file|diff|patch|changes?)|\S+\.\w+)|all (?:of )?(?:the |its )?[\d,]+ (?:changed )?lines|(?:every|each) (?:single |changed )?line|all (?:the )?(?:changed )?lines|end[- ]to[- ]end|top to bottom|(?:start|beginning) to (?:finish|end))";
-    let is_hedged = r"\b(?:if|once|when|until|unless|before|whether|will|would|should|could|let me|going to|need to|not|never|only|except|apart from|but|haven't|didn't|relevant|parts?|sections?|skimmed|first \d+)\b|'ll\b|\?$";
-    let [a, b, c] = [has_read, all_of_it, is_hedged].map(|pattern| Regex::new(pattern).ok());
-    Some([a?, b?, c?])
+/// A claim, in which FILE stands for a file's name, and the words before one that make it a plan, a condition or a denial.
+static PATTERNS: LazyLock<Option<[Regex; 2]>> = LazyLock::new(|| {
+    let has_read = r"\bi(?:'ve| have)?(?: (?:now|also|already|just|first|then|\w+ly))* (?:re-?read|read|reviewed|examined|inspected|(?:went|gone) (?:through|over))(?: through)?";
+    let one = r"(?:(?:the |this |that )?(?:file |source of |contents? of )?FILE(?: file)?|it|(?:the|this|that) (?:file|diff|patch|changes?|pr))";
+    let wholly = r"(?:in full|fully|completely|in its entirety|(?:from )?(?:end[- ]to[- ]end|top to bottom|(?:start|beginning) to (?:finish|end)))";
+    let lines = r"(?:all (?:of )?(?:the |its )?(?:[\d,]+ )?(?:changed )?lines|(?:every|each) (?:single |changed )?line)";
+    let whole = r"the (?:entire|whole|full|complete) (?:(?:contents?|text|source) of )?(?:[\d,]+[- ]line )?(?:git |branch |pr )?(?:FILE(?: file)?|file(?: FILE)?|diff|patch|change|pr)";
+    let object = format!(
+        r"(?:all of {one}|{lines}(?: (?:of|in) {one})?|{whole}|{one}(?: \([^)]*\))?,? (?:{wholly}|{lines}))"
+    );
+    let end = format!(
+        r"(?:,? (?:{wholly}|\w+ly|line by line))*(?:$|[.,;:!)]| \(| [-—–] | and | (?:before|to check|to make|to confirm|for (?:bugs|issues|errors)))"
+    );
+    let with_adverb =
+        format!(r"\bi(?:'ve| have)?(?: now)? (?:fully|completely) (?:read|reviewed) {one}");
+    let is_hedged = r"\b(?:if|once|when|until|unless|before|whether|will|would|should|could|let me|not|never|said|says|claim\w*)\b|'ll\b|n't\b";
+    let [a, b] = [
+        format!("(?:{has_read} {object}|{with_adverb}){end}"),
+        is_hedged.to_owned(),
+    ]
+    .map(|pattern| Regex::new(&pattern).ok());
+    Some([a?, b?])
 });
 
 /// What a sentence says was read in full.
@@ -62,53 +85,42 @@ fn subject_of(sentence: &str) -> Option<Subject> {
     if !sentence.contains("I ") && !sentence.contains("I'") && !sentence.contains("I’") {
         return None;
     }
-    let [has_read, all_of_it, is_hedged] = PATTERNS.as_ref()?;
+    let [claim, is_hedged] = PATTERNS.as_ref()?;
     let plain = sentence.replace('’', "'").replace(['`', '*'], "");
-    let start = has_read.find(&plain.to_ascii_lowercase())?.start();
-    // What follows a comma or an "and" is about something else, such as what it found.
-    let clause = [
-        ", and ",
-        " and found",
-        " and it",
-        " and there",
-        ": ",
-        " — ",
-        " - ",
-        ", which",
-    ]
-    .iter()
-    .fold(&plain[start..], |clause, end| {
-        clause.split(end).next().unwrap_or(clause)
-    });
-    let lower = plain[..start + clause.len()].to_ascii_lowercase();
-    let is_quoted = plain[..start].matches(['"', '“', '”']).count() % 2 == 1
-        || sentence
-            .split("`I")
-            .nth(1)
-            .is_some_and(|rest| rest.starts_with([' ', '\'']));
-    if is_quoted || is_hedged.is_match(&lower) || !all_of_it.is_match(&lower[start..]) {
+    let mut files = Vec::new();
+    let mut marked = String::new();
+    for word in plain.split_inclusive(|c| !is_in_path(c)) {
+        let name = word.trim_end_matches(|c| !is_in_path(c) || c == '.');
+        if files_in(name).is_empty() {
+            marked += &word.to_lowercase();
+        } else {
+            files.push((marked.len(), name));
+            marked.extend(["FILE", &word[name.len()..]]);
+        }
+    }
+    let found = claim.find(&marked)?;
+    let (before, after) = (&marked[..found.start()], &marked[found.end()..]);
+    let is_quoted = before.matches(['"', '“', '”']).count() % 2 == 1 || sentence.contains("`I ");
+    let is_narrowed = ["except", "apart from", "but ", "up to", "only "]
+        .iter()
+        .any(|words| after.trim_start().starts_with(words));
+    if is_quoted || is_narrowed || is_hedged.is_match(before) || marked.ends_with('?') {
         return None;
     }
-    let words = Vec::from_iter(lower[start..].split(|c: char| !c.is_alphanumeric()));
-    let is_of_diff = words.iter().any(|word| {
-        matches!(
-            *word,
-            "diff" | "patch" | "change" | "changes" | "changed" | "pr"
-        )
-    });
-    match files_in(clause)[..] {
-        [] if is_of_diff => Some(Subject::Diff),
-        [] if words
-            .iter()
-            .any(|word| matches!(*word, "file" | "it" | "lines" | "line"))
-            && !words
-                .iter()
-                .any(|word| matches!(*word, "files" | "log" | "output")) =>
-        {
-            Some(Subject::OnlyFile)
-        }
-        [only] if !is_of_diff && !clause.contains(" and ") => Some(Subject::File(only.to_owned())),
-        _ => None,
+    let is_of_diff = found
+        .as_str()
+        .split(|c: char| !c.is_alphanumeric())
+        .any(|word| {
+            matches!(
+                word,
+                "diff" | "patch" | "change" | "changes" | "changed" | "pr"
+            )
+        });
+    match files.into_iter().find(|(at, _)| found.range().contains(at)) {
+        Some(_) if is_of_diff => None,
+        Some((_, name)) => Some(Subject::File(name.to_owned())),
+        None if is_of_diff => Some(Subject::Diff),
+        None => Some(Subject::OnlyFile),
     }
 }
 
@@ -127,13 +139,14 @@ impl<F: Files> Answers<'_, F> {
                 };
                 let says = format!(
                     "The answer says \"{}\"",
-                    String::from_iter(sentence.chars().take(MAX_SENTENCE_CHARACTERS))
+                    whole_words(sentence, MAX_SENTENCE_CHARACTERS)
                 );
                 findings.extend(match subject {
                     Subject::Diff => reviews
                         .iter()
                         .find(|review| review.is_led_by(agent, answer.moment))
-                        .and_then(|review| of_diff(agent, review, &says)),
+                        .and_then(|review| of_diff(agent, review, &says))
+                        .or_else(|| self.of_only_diff(agent, answer.moment, &says)),
                     Subject::File(path) => self
                         .claimed_file(agent, answer.moment, Some(&path))
                         .and_then(|name| self.of_file(agent, answer.moment, &name, &says)),
@@ -144,6 +157,45 @@ impl<F: Files> Answers<'_, F> {
             }
         }
         findings
+    }
+
+    /// With no summary to go by, the claim is false only if the one diff that came stops short, and nothing else was read.
+    fn of_only_diff(&self, agent: AgentId, moment: Moment, says: &str) -> Option<Finding> {
+        let mut asked = self
+            .calls_in(agent, 0..moment)
+            .iter()
+            .map(|call| Asked::by(&call.origin));
+        let has_other_text =
+            asked.any(|asked| !asked.prints.is_empty()) || self.transcripts.family(agent).len() > 1;
+        let pieces = self
+            .pieces_in(agent, 0..moment)
+            .iter()
+            .map(|piece| self.sections_of(*piece));
+        let diffs = Vec::from_iter(pieces.filter(|sections| {
+            sections
+                .iter()
+                .any(|section| section.hunks.iter().any(|hunk| hunk.starts.is_some()))
+        }));
+        let [only] = diffs[..] else { return None };
+        let short = only.iter().find(|section| {
+            section.is_cut
+                || section
+                    .hunks
+                    .iter()
+                    .any(|hunk| hunk.missing > MAX_TRIMMED_LINES)
+        })?;
+        let [_, name] = short.names.as_ref()?;
+        let message =
+            format!("{says}, and the one diff that had been shown stops short within {name}.");
+        (!has_other_text).then(|| {
+            Finding::new(
+                Code::ClaimExceedsShown,
+                (agent, moment),
+                Some(name),
+                LineSet::default(),
+                message,
+            )
+        })
     }
 
     /// The one file that a sentence can mean: first among those that the agent printed, and then among those that it was told of.
@@ -209,7 +261,7 @@ impl<F: Files> Answers<'_, F> {
         })
     }
 
-    /// Whether a command printed all of a file, and the host left no mark of a cut.
+    /// Whether a call listed a file to what was then its end, and the host left no mark of a cut.
     fn was_listed_whole(&self, agent: AgentId, moment: Moment, name: &str) -> bool {
         let received = self.transcripts.received();
         let pieces = self
@@ -217,21 +269,27 @@ impl<F: Files> Answers<'_, F> {
             .iter()
             .map(|place| &received.pieces()[*place]);
         pieces
-            .filter(|piece| {
-                piece.kind == crate::received::PieceKind::Output
-                    && piece.origin.read.is_none()
-                    && piece.lines.len() > 2
-            })
+            .filter(|piece| piece.kind == PieceKind::Output && piece.lines.len() > 2)
             .any(|piece| {
+                let goes_to_end = |print: &Print| match (&print.lines, &piece.origin.read) {
+                    (None, None) => true,
+                    // A read tool may stop where it likes, so only the file's date tells.
+                    (None, Some(_)) => (self.outside.is_newer)(name),
+                    (Some(asked), _) => {
+                        asked.contains(1)
+                            && asked.contains(piece.lines.len() as u64 + 2)
+                            && (self.outside.is_newer)(name)
+                    }
+                };
                 let is_whole = Asked::by(&piece.origin).prints.iter().any(|print| {
-                    print.lines.is_none()
-                        && self.name_in_call(agent, &piece.origin, &print.path) == name
+                    self.name_in_call(agent, &piece.origin, &print.path) == name
+                        && goes_to_end(print)
                 });
                 is_whole
-                    && !piece.lines.clone().any(|id| {
-                        received.line(id).contains("truncated")
-                            || sidelight_transcript::Cut::marked_by(received.line(id)).is_some()
-                    })
+                    && !piece
+                        .lines
+                        .clone()
+                        .any(|id| Cut::marked_by(received.line(id)).is_some())
             })
     }
 }
@@ -288,6 +346,14 @@ mod tests {
             "I read src/a.py.",
             "I have not read all of a.py.",
             "I read a.py and b.py in full.",
+            "I read lines 1-20 of a.py in full.",
+            "I read the `login` function in a.py in full.",
+            "I reviewed the end-to-end test in a.py.",
+            "I read almost all of a.py.",
+            "I read all of a.py up to line 5.",
+            "I read all of a.py's header.",
+            "I read all 5 lines of a.py that you asked about.",
+            "I read all of a.py, except the tests.",
             "> I read a.py in full",
             "It said \"I read a.py in full\".",
             "```\nI read a.py in full\n```",

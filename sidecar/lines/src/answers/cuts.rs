@@ -6,11 +6,7 @@ use foldhash::HashMap;
 use sidelight_profile::LineSet;
 use sidelight_transcript::{AgentId, Cut, Origin};
 
-use super::{
-    Answers, Code, Finding,
-    gaps::{ReviewedTurn, is_in},
-    names_file,
-};
+use super::{Answers, Code, Finding, is_in, names_file, whole_words};
 use crate::{
     conversations::{Moment, Turn},
     files::Files,
@@ -80,7 +76,7 @@ impl CutShort {
             ([only], _) => crate::catalog::file_name(&only.path).to_owned(),
             ([], Some(command)) => format!(
                 "`{}`",
-                String::from_iter(command.join(" ").chars().take(MAX_COMMAND_CHARACTERS))
+                whole_words(&command.join(" "), MAX_COMMAND_CHARACTERS)
             ),
             ([], None) => "a diff".to_owned(),
             (all, _) => format!("a listing of {} files", all.len()),
@@ -180,11 +176,13 @@ impl<F: Files> Answers<'_, F> {
             .any(|call| copies.iter().any(|copy| names_file(&call.origin, copy)))
     }
 
+    /// In a review a cut is the cause of one of the `gaps`, and no second finding.
     pub(super) fn cuts_not_followed(
         &self,
         agent: AgentId,
         cuts: &[CutShort],
-        reviews: &[ReviewedTurn],
+        is_in_review: &dyn Fn(&CutShort) -> bool,
+        gaps: &[Finding],
     ) -> Vec<Finding> {
         let mut findings = Vec::new();
         let is_own =
@@ -201,37 +199,20 @@ impl<F: Files> Answers<'_, F> {
             else {
                 continue;
             };
-            // In a review it is the cause of a gap, and no second finding.
-            let is_accounted_for = |review: &ReviewedTurn| {
-                review.has_piece(agent, cut.piece)
-                    && cut.is_diff()
-                    && (review.shown.is_some_and(|[shown, all]| shown == all)
-                        || !review.findings.is_empty())
-            };
             let has_delegated = self.transcripts.family(agent).iter().any(|child| {
                 self.transcripts
                     .conversation(*child)
                     .dispatched
                     .is_some_and(|moment| (cut.piece..answer.moment).contains(&moment))
             });
-            if self.is_copy_read(cut, answer.moment)
-                || has_delegated
-                || reviews.iter().any(is_accounted_for)
-            {
+            if self.is_copy_read(cut, answer.moment) || has_delegated || is_in_review(cut) {
                 continue;
             }
             if cut.is_diff() {
                 findings.extend(self.lost_diff(agent, cut, turn, answer.moment));
             }
             for print in &cut.prints {
-                let is_gap = |name: &String| {
-                    reviews.iter().any(|review| {
-                        review
-                            .findings
-                            .iter()
-                            .any(|gap| gap.path.as_ref() == Some(name))
-                    })
-                };
+                let is_gap = |name: &String| gaps.iter().any(|gap| gap.path.as_ref() == Some(name));
                 findings.extend(
                     self.lost_text(agent, cut, print, answer.moment)
                         .filter(|finding| !finding.path.as_ref().is_some_and(is_gap)),
@@ -291,7 +272,14 @@ impl<F: Files> Answers<'_, F> {
                 .as_ref()
                 .map_or(lines.clone(), |asked| asked.intersection(lines))
         };
-        let lines = asked(&then.not_shown);
+        // Short lines between lost ones went with them.
+        let lost = asked(&then.not_shown);
+        let ends = lost
+            .ranges()
+            .first()
+            .zip(lost.ranges().last())
+            .map(|([first, _], [_, last])| [*first, *last]);
+        let lines = asked(&LineSet::from_ranges(ends).without(&then.shown));
         let message = format!(
             "{}, and lines {} of {name} never came.",
             cut.words(),

@@ -1,12 +1,12 @@
 //! The changed files of which a review was shown nothing.
 
-use std::{ops::Range, path::Path};
+use std::ops::Range;
 
 use foldhash::HashSet;
 use sidelight_profile::{LineSet, text::grouped};
 use sidelight_transcript::AgentId;
 
-use super::{Answers, Code, Finding, cuts::CutShort, names_file, places::is_in_path};
+use super::{Answers, Code, Finding, cuts::CutShort, is_in, names_file, places::is_in_path};
 use crate::{
     catalog::file_name,
     conversations::Moment,
@@ -22,6 +22,15 @@ use crate::{
 const MIN_CHANGED_LINES: u64 = 20;
 /// To rebuild a diff takes a pass over the text, so only a session's last reviews get one.
 const MAX_REBUILT: usize = 3;
+const CHANGE_WORDS: [&str; 7] = [
+    "chang",
+    "diff",
+    "branch",
+    "commit",
+    " pr",
+    "pull request",
+    "patch",
+];
 const MAX_HEADING_BYTES: usize = 200;
 
 /// A diff that a review may have been of.
@@ -76,6 +85,12 @@ impl ReviewedTurn {
         self.limits.first().map_or(0, |(_, end)| *end)
     }
 
+    /// Whether all that a cut in this piece may have lost has come, or is told as a gap.
+    pub fn accounts_for(&self, agent: AgentId, piece: usize) -> bool {
+        self.has_piece(agent, piece)
+            && (self.shown.is_some_and(|[shown, all]| shown == all) || !self.findings.is_empty())
+    }
+
     pub fn is_led_by(&self, agent: AgentId, answer: Moment) -> bool {
         self.lead == agent && self.has_piece(agent, answer.saturating_sub(1))
     }
@@ -107,6 +122,15 @@ impl<F: Files> Answers<'_, F> {
             );
             turn.gaps
                 .retain(|gap| scope.is_empty() || scope.iter().any(|part| is_in(&gap.name, part)));
+            if scope.is_empty()
+                && !turn.prompts.is_empty()
+                && turn
+                    .prompts
+                    .iter()
+                    .all(|prompt| self.is_about_other_files(turn.lead, prompt))
+            {
+                turn.gaps.clear();
+            }
             let pieces = self.transcripts.received().pieces();
             let cause = |gap: &Gap| {
                 cuts.iter().rfind(|cut| {
@@ -123,6 +147,18 @@ impl<F: Files> Answers<'_, F> {
                 .collect();
         }
         turns
+    }
+
+    /// Whether a prompt names a file, and has no word for a change.
+    fn is_about_other_files(&self, agent: AgentId, prompt: &str) -> bool {
+        let lower = prompt.to_lowercase();
+        let mut words = prompt
+            .split(|c| !is_in_path(c))
+            .map(|word| word.trim_end_matches('.'));
+        !CHANGE_WORDS.iter().any(|word| lower.contains(word))
+            && words.any(|word| {
+                word.contains('.') && self.file_of(&self.name_of(agent, "", word)).is_some()
+            })
     }
 
     fn finding_of(&self, turn: &ReviewedTurn, gap: &Gap, cause: Option<&CutShort>) -> Finding {
@@ -508,11 +544,6 @@ impl<F: Files> Answers<'_, F> {
             });
         earlier.last().is_some_and(|section| !section.is_cut)
     }
-}
-
-/// Whether a file has this name, is under it, or has a path that ends with it.
-pub(super) fn is_in(name: &str, part: &str) -> bool {
-    !part.is_empty() && (Path::new(name).starts_with(part) || Path::new(name).ends_with(part))
 }
 
 /// The changed files and folders that the prompts name. With none, the review is of all.

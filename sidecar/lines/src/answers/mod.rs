@@ -118,6 +118,8 @@ pub struct Outside<'a> {
     pub instructions: &'a HashSet<FileId>,
     /// Whether a changed file of this name needs no review.
     pub is_excused: &'a dyn Fn(&str) -> bool,
+    /// Whether a file of this name was written after the transcript.
+    pub is_newer: &'a dyn Fn(&str) -> bool,
     /// Holds a review against its diff, if git still has that.
     pub rebuild: &'a dyn Fn(&ReviewedDiff) -> Option<ChangeShown>,
 }
@@ -175,10 +177,17 @@ impl<'a, F: Files> Answers<'a, F> {
         checked
             .findings
             .extend(reviews.iter().flat_map(|review| review.findings.clone()));
+        let gaps = checked.findings.clone();
         for agent in agents {
+            let is_in_review = |cut: &CutShort| {
+                cut.is_diff()
+                    && reviews
+                        .iter()
+                        .any(|review| review.accounts_for(*agent, cut.piece))
+            };
             checked
                 .findings
-                .extend(self.cuts_not_followed(*agent, &cuts, &reviews));
+                .extend(self.cuts_not_followed(*agent, &cuts, &is_in_review, &gaps));
             checked.findings.extend(self.instructions_cut(*agent));
             checked.findings.extend(self.claims(*agent, &reviews));
         }
@@ -345,4 +354,19 @@ fn names_file(origin: &Origin, path: &str) -> bool {
     origin.arguments.contains(name)
         && (name.contains(' ')
             || paths::words(&origin.arguments).any(|word| crate::catalog::file_name(word) == name))
+}
+
+/// The start of a text. It ends between words, so that a secret is whole or absent, and can be masked.
+fn whole_words(text: &str, most_characters: usize) -> &str {
+    match text.char_indices().nth(most_characters) {
+        Some((end, _)) => text[..end]
+            .trim_end_matches(|c: char| !c.is_whitespace())
+            .trim_end(),
+        None => text,
+    }
+}
+
+/// Whether a file has this name, is under it, or has a path that ends with it.
+fn is_in(name: &str, part: &str) -> bool {
+    !part.is_empty() && (Path::new(name).starts_with(part) || Path::new(name).ends_with(part))
 }

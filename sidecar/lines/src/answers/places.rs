@@ -116,6 +116,16 @@ fn path_at_end(text: &str) -> Option<&str> {
         start -= spaced.len();
     }
     let path = &text[start..];
+    // So it is in an address with a user or a password.
+    if path
+        .split('/')
+        .rfind(|part| !part.is_empty())
+        .is_some_and(|name| {
+            name.contains('@') && (text[..start].ends_with(':') || path.starts_with("//"))
+        })
+    {
+        return None;
+    }
     (is_file_name(path)
         || (path.contains('/') && !path.starts_with("//") && path.ends_with(char::is_alphabetic)))
     .then_some(path)
@@ -217,6 +227,7 @@ mod tests {
             "node:18",
             "a.rs:0",
             "v1.2:3",
+            "pg://app:pw@db.cloud:5432",
         ] {
             assert_eq!(cited_in(answer), [], "{answer}");
         }

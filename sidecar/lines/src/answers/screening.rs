@@ -55,6 +55,7 @@ pub fn may_warn(transcripts: &Transcripts, root: &Path) -> bool {
     let outside = Outside {
         instructions: &Default::default(),
         is_excused: &|_| false,
+        is_newer: &|_| false,
         rebuild: &|_| None,
     };
     let answers = Answers::new(transcripts, &matches, &catalog, &NoFiles, outside);

@@ -14,8 +14,8 @@ use crate::{
 /// An edit may give only a part of its first line and of its last. So many of those are looked for in each file.
 const MAX_FRAGMENTS: usize = 200;
 
-/// Lines, each with the moment from which it is the agent's own.
-type Own = HashMap<u64, Moment>;
+/// Lines, each with the moment from which it is the agent's own, and whether an edit gave all of its text.
+type Own = HashMap<u64, (Moment, bool)>;
 
 pub struct Authors {
     names: Names,
@@ -35,17 +35,10 @@ impl Authors {
         }
     }
 
-    /// With those of the agents that it is a fork of. A subagent is another agent than its parent.
     fn edits_of(&self, transcripts: &Transcripts, agent: AgentId) -> HashMap<usize, Vec<Edit>> {
         let session_folder = Path::new(&transcripts.roster.session_of(agent).folder);
-        let earlier = |id: &AgentId| {
-            transcripts
-                .agent(*id)
-                .forked_from
-                .filter(|from| transcripts.agent(*id).parent != Some(*from))
-        };
         let mut by_file: HashMap<usize, Vec<Edit>> = HashMap::default();
-        for id in std::iter::successors(Some(agent), earlier) {
+        for id in with_history(transcripts, agent) {
             for mut edit in transcripts.conversation(id).edits() {
                 // A fork's history is read after the fork.
                 if id != agent {
@@ -56,12 +49,18 @@ impl Authors {
                     continue;
                 };
                 let folder = Path::new(&path[..path.len().saturating_sub(name.len())]);
-                let is_copy = edit.path.starts_with(&self.top)
-                    && folder != self.top
-                    && !folder.to_string_lossy().contains("worktree");
-                let is_at_top = [&self.top, session_folder, Path::new("")].contains(&folder)
+                // A file of the same name in a scratch copy is another file.
+                let is_top = [&self.top, Path::new("."), Path::new("")].contains(&folder)
                     || folder.to_string_lossy().contains("worktree");
-                if is_at_top || (name.contains('/') && !is_copy) || folder == Path::new(".") {
+                let is_top_there = session_folder.as_os_str().is_empty()
+                    || (session_folder.starts_with(folder)
+                        && folder
+                            .parent()
+                            .is_some_and(|above| above.parent().is_some())
+                        || folder == session_folder)
+                    || (folder.starts_with(session_folder)
+                        && folder.file_name() == self.top.file_name());
+                if is_top || is_top_there {
                     by_file.entry(*place).or_default().push(edit);
                 }
             }
@@ -81,18 +80,26 @@ impl Authors {
         if !self.edits.contains_key(&agent) {
             self.edits.insert(agent, self.edits_of(transcripts, agent));
         }
-        let Some(edits) = self
+        let (file, part) = (&files[place], showing.part);
+        let edits = self
             .edits
             .get(&agent)
-            .and_then(|by_file| by_file.get(&place))
-        else {
-            return LineSet::default();
-        };
-        let (file, part) = (&files[place], showing.part);
+            .and_then(|by_file| by_file.get(&place));
         let own = self
             .own
             .entry((agent, place, part as usize))
-            .or_insert_with(|| own_of(edits, &file.change, part, file.text(part)));
+            .or_insert_with(|| {
+                let mut own = edits
+                    .map(|edits| own_of(edits, &file.change, part, file.text(part)))
+                    .unwrap_or_default();
+                if part == Part::Added {
+                    add_typed(&mut own, file, transcripts, agent);
+                }
+                own
+            });
+        if own.is_empty() {
+            return LineSet::default();
+        }
         let numbers = showing
             .lines
             .ranges()
@@ -100,7 +107,10 @@ impl Authors {
             .flat_map(|[first, last]| *first..=*last);
         LineSet::from_ranges(
             numbers
-                .filter(|number| own.get(number).is_some_and(|since| *since <= showing.piece))
+                .filter(|number| {
+                    own.get(number)
+                        .is_some_and(|(since, _)| *since <= showing.piece)
+                })
                 .map(|number| [number; 2]),
         )
     }
@@ -119,7 +129,8 @@ impl Authors {
                 let text = FileText::plain(bytes);
                 let own = own_of(&edits, change, part, &text);
                 let is_told = |(number, line): &(u64, &str)| {
-                    own.get(number) == Some(&0) && letters::is_telling(line)
+                    own.get(number).is_some_and(|(_, is_given)| *is_given)
+                        && letters::is_telling(line)
                 };
                 written[place][part] = LineSet::from_ranges(
                     wanted_lines(&change.wanted[part], &text)
@@ -132,6 +143,35 @@ impl Authors {
     }
 }
 
+/// An agent and those that it is a fork of. A subagent is another agent than its parent.
+fn with_history(transcripts: &Transcripts, agent: AgentId) -> impl Iterator<Item = AgentId> {
+    let earlier = |id: &AgentId| {
+        transcripts
+            .agent(*id)
+            .forked_from
+            .filter(|from| transcripts.agent(*id).parent != Some(*from))
+    };
+    std::iter::successors(Some(agent), earlier)
+}
+
+/// Text that stood in an agent's own call before it was shown is its own, by whatever way that got into the file.
+fn add_typed(own: &mut Own, file: &Changed, transcripts: &Transcripts, agent: AgentId) {
+    for (piece, lines) in &file.typed {
+        let typist = transcripts.received().pieces()[*piece].agent;
+        if with_history(transcripts, agent).any(|id| id == typist) {
+            let moment = if typist == agent { *piece } else { 0 };
+            for number in lines
+                .ranges()
+                .iter()
+                .flat_map(|[first, last]| *first..=*last)
+            {
+                let known = own.entry(number).or_insert((moment, true));
+                known.0 = moment.min(known.0);
+            }
+        }
+    }
+}
+
 fn own_of(edits: &[Edit], change: &FileChange, part: Part, text: &FileText) -> Own {
     if part == Part::Item {
         return Own::from_iter(
@@ -139,7 +179,7 @@ fn own_of(edits: &[Edit], change: &FileChange, part: Part, text: &FileText) -> O
                 .iter()
                 .map(|edit| edit.moment)
                 .min()
-                .map(|first| (1, first)),
+                .map(|first| (1, (first, false))),
         );
     }
     let mut lines: HashMap<&str, Moment> = HashMap::default();
@@ -169,10 +209,7 @@ fn own_of(edits: &[Edit], change: &FileChange, part: Part, text: &FileText) -> O
     fragments.truncate(MAX_FRAGMENTS);
     let mut own = Own::default();
     for (number, line) in wanted_lines(&change.wanted[part], text) {
-        // A reviewer may write a `}` too, and has still seen the others before that.
-        let whole = lines
-            .get(line.trim())
-            .map(|since| if letters::is_telling(line) { 0 } else { *since });
+        let whole = lines.get(line.trim()).copied();
         let in_part = || {
             fragments
                 .iter()
@@ -185,7 +222,7 @@ fn own_of(edits: &[Edit], change: &FileChange, part: Part, text: &FileText) -> O
                 .into_iter()
                 .chain(untold)
                 .min()
-                .map(|since| (number, since)),
+                .map(|since| (number, (since, whole.is_some()))),
         );
     }
     own

@@ -6,11 +6,11 @@ use foldhash::{HashMap, HashSet};
 use sidelight_profile::LineSet;
 use sidelight_transcript::AgentId;
 
-use super::{Changed, Names, Part, align::Stretch};
+use super::{ByText, Changed, FileChange, Names, Part, align::Stretch};
 use crate::{
     diffs::{self, Hunk, Section},
     letters,
-    prefix::Side,
+    prefix::{self, Side},
     received::{LineId, PieceKind, Received},
     stats::StatRow,
 };
@@ -79,7 +79,9 @@ pub fn find(
         reader
             .bookmarks
             .remove(&received.pieces()[section.piece].agent);
-        if let Some(file) = names.places.get(new) {
+        if let Some(file) = names.places.get(new)
+            && is_header_of(received, &section, &reader.files[*file].change)
+        {
             reader.files[*file].add(
                 section.piece,
                 Part::Item,
@@ -105,6 +107,54 @@ pub fn find(
         reader.take_stat_rows(names);
     }
     reader.found
+}
+
+/// Whether nothing in a section's header says that it is of another change to the file, or of the opposite one.
+fn is_header_of(received: &Received, section: &Section, change: &FileChange) -> bool {
+    let end = section
+        .hunks
+        .first()
+        .map_or(section.lines.end, |hunk| hunk.lines.start);
+    let mut header =
+        (section.lines.start..end).map(|id| prefix::split_listing_number(received.line(id)).1);
+    let id = header.clone().find_map(|line| {
+        line.strip_prefix("index ")?
+            .split_once("..")?
+            .1
+            .split(' ')
+            .next()
+    });
+    let has_same_id = id.is_none_or(|id| {
+        change.facts.object_id.is_empty() || change.facts.object_id.starts_with(id)
+    });
+    let has_same_mode = change
+        .facts
+        .new_mode
+        .as_ref()
+        .is_none_or(|mode| header.any(|line| line.starts_with("new ") && line.ends_with(mode)));
+    has_same_id
+        && has_same_mode
+        && section
+            .names
+            .as_ref()
+            .is_some_and(|[_, new]| new == change.name)
+}
+
+/// The same for a line of a summary.
+fn is_row_of(line: &str, row: &StatRow, change: &FileChange) -> bool {
+    let size = line
+        .strip_suffix(" bytes")
+        .and_then(|rest| rest.rsplit_once(" -> ")?.1.parse::<usize>().ok());
+    let has_same_size = size
+        .zip(change.facts.bytes)
+        .is_none_or(|(listed, own)| listed == own);
+    let is_of_mode = |mode: &String| {
+        row.lines.unwrap_or(0) == 0
+            && (!line.starts_with(" mode change ") || line.contains(&format!("=> {mode} ")))
+    };
+    has_same_size
+        && change.facts.new_mode.as_ref().is_none_or(is_of_mode)
+        && row.may_name(change.name)
 }
 
 /// A diff that is made in a subfolder or a submodule may have shorter names, and one of two folders longer ones.
@@ -154,7 +204,7 @@ impl Reader<'_, '_> {
         }
         let is_whole = !section.is_cut
             && !section.hunks.is_empty()
-            && section.hunks.iter().all(|hunk| hunk.is_whole);
+            && section.hunks.iter().all(|hunk| hunk.is_whole());
         if is_whole {
             self.files[file].whole_diffs.push(section.piece);
         }
@@ -267,15 +317,17 @@ impl Reader<'_, '_> {
             let lines = Vec::from_iter(hunk.side(self.received, side));
             let texts = Vec::from_iter(lines.iter().map(|(.., text)| *text));
             let mut offers: Vec<(usize, Stretch)> = Vec::new();
-            for file in tried {
+            let start_in = |file: usize| {
                 let by_header = hunk
                     .starts
                     .map(|starts| (starts[side as usize] as usize).saturating_sub(1));
-                let by_bookmark = bookmark
-                    .filter(|(marked, _)| marked == file)
-                    .and_then(|(_, next)| next[side as usize]);
-                let stretches = self.files[*file].versions[side as usize]
-                    .align(&texts, by_header.or(by_bookmark));
+                by_header.or(bookmark
+                    .filter(|(marked, _)| *marked == file)
+                    .and_then(|(_, next)| next[side as usize]))
+            };
+            for file in tried {
+                let stretches =
+                    self.files[*file].versions[side as usize].align(&texts, start_in(*file));
                 offers.extend(stretches.into_iter().map(|stretch| (*file, stretch)));
             }
             let rank = |(file, stretch): &(usize, Stretch)| {
@@ -300,7 +352,14 @@ impl Reader<'_, '_> {
             for offer in offers.iter().filter(is_best) {
                 let (file, stretch) = offer;
                 is_placed[stretch.places.clone()].fill(true);
-                self.credit(piece, *file, part, stretch, &lines);
+                let is_placed_by_number = start_in(*file)
+                    .is_some_and(|start| start + stretch.places.start == stretch.index);
+                let span = [stretch.index as u64 + 1, stretch.indices().end as u64];
+                let by_text = (!is_placed_by_number).then_some(ByText {
+                    span,
+                    is_named: bookmark.is_none() && tried.len() == 1 && hunk.starts.is_some(),
+                });
+                self.credit((piece, *file, part), stretch, &lines, by_text);
                 if let Some((_, before)) = previous
                     .replace(offer)
                     .filter(|(same, _)| same == file && part == Part::Added)
@@ -347,11 +406,10 @@ impl Reader<'_, '_> {
 
     fn credit(
         &mut self,
-        piece: usize,
-        file: usize,
-        part: Part,
+        (piece, file, part): (usize, usize, Part),
         stretch: &Stretch,
         lines: &[(LineId, bool, &str)],
+        by_text: Option<ByText>,
     ) {
         let changed = &mut self.files[file];
         let mut shown = LineSet::default();
@@ -368,7 +426,7 @@ impl Reader<'_, '_> {
         if !signed.intersection(&changed.change.wanted[part]).is_empty() {
             self.found.pieces.insert(piece);
         }
-        changed.add(piece, part, shown, false);
+        changed.add_stretch(piece, part, shown, by_text);
     }
 
     /// Removed lines that came, and not clearly as those of any place, cannot be ruled out.
@@ -398,7 +456,9 @@ impl Reader<'_, '_> {
                 let mut fitting = names
                     .with_file_name_of(&row.name)
                     .filter(|(name, _)| row.may_name(name));
-                if let (Some((_, file)), None) = (fitting.next(), fitting.next()) {
+                if let (Some((_, file)), None) = (fitting.next(), fitting.next())
+                    && is_row_of(line, &row, &self.files[*file].change)
+                {
                     self.files[*file].add(place, Part::Item, LineSet::from_ranges([[1, 1]]), false);
                 }
             }

@@ -8,6 +8,10 @@ mod authors;
 mod from_diffs;
 mod moved;
 
+use crate::{
+    run::STRONG_RUN_LINES,
+    shell::{Asked, Print},
+};
 use std::{
     cell::RefCell,
     collections::BTreeMap,
@@ -78,6 +82,18 @@ pub struct FileChange<'a> {
     pub old: &'a [u8],
     pub new: &'a [u8],
     pub wanted: &'a Parts<LineSet>,
+    pub facts: &'a Facts,
+}
+
+/// What git's header says of a file's new version, by which a header of another change is told apart.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Facts {
+    /// Empty if it is not known.
+    pub object_id: String,
+    /// Present if nothing but the mode changed.
+    pub new_mode: Option<String>,
+    /// Present for a binary file.
+    pub bytes: Option<usize>,
 }
 
 /// What some agents had of one file's change.
@@ -100,6 +116,15 @@ struct Showing {
     lines: LineSet,
     /// Whether it only keeps them from being ruled out.
     is_doubtful: bool,
+    /// Where only its text gives its place: all the lines that agree there, changed or not.
+    by_text: Option<ByText>,
+}
+
+#[derive(Clone, Copy)]
+struct ByText {
+    span: [u64; 2],
+    /// Whether its call or its header names the file.
+    is_named: bool,
 }
 
 /// One file, and all that any piece has of it.
@@ -111,6 +136,8 @@ struct Changed<'a> {
     /// Each with its piece.
     replaced: Vec<(usize, [u64; 2])>,
     whole_diffs: Vec<usize>,
+    /// The added lines that stand in an agent's own call, each with that piece.
+    typed: Vec<(usize, LineSet)>,
 }
 
 impl Changed<'_> {
@@ -130,8 +157,19 @@ impl Changed<'_> {
                 part,
                 lines,
                 is_doubtful,
+                by_text: None,
             });
         }
+    }
+
+    fn add_stretch(&mut self, piece: usize, part: Part, lines: LineSet, by_text: Option<ByText>) {
+        self.showings.push(Showing {
+            piece,
+            part,
+            lines,
+            is_doubtful: false,
+            by_text,
+        });
     }
 }
 
@@ -158,6 +196,7 @@ impl<'a> ChangeMatches<'a> {
             showings: Vec::new(),
             replaced: Vec::new(),
             whole_diffs: Vec::new(),
+            typed: Vec::new(),
         }));
         let id_of = |name: &str| catalog.find(&top.join(name).to_string_lossy());
         let names = Names::new(changes);
@@ -375,9 +414,6 @@ fn add_runs(file: &mut Changed, id: FileId, matches: &Matches, removed_lines: &H
     runs.sort_by_key(|run| run.span.start);
     for (place, run) in runs.iter().enumerate() {
         let piece = received.piece_index(run.span.start);
-        if received.pieces()[piece].kind == PieceKind::Input {
-            continue;
-        }
         let is_removed = |line: LineId, index: u32| {
             let prefix = || Prefix::before(received.line(line), text.core(index as usize), true);
             let has_sign = || prefix().is_some_and(|prefix| prefix.sign == Some(Side::Old));
@@ -386,11 +422,34 @@ fn add_runs(file: &mut Changed, id: FileId, matches: &Matches, removed_lines: &H
         let counted = run.pairs().filter(|(line, index)| {
             !is_removed(*line, *index) && !text.is_illegible(*index as usize, received.line(*line))
         });
-        file.add(
+        let lines =
+            LineSet::from_ranges(counted.map(|(_, index)| [text.number(index as usize); 2]));
+        if received.pieces()[piece].kind == PieceKind::Input {
+            file.typed
+                .extend((run.telling_lines >= STRONG_RUN_LINES).then_some((piece, lines)));
+            continue;
+        }
+        let span = [run.indices.start, run.indices.end - 1].map(|index| text.number(index));
+        let starts_as_asked = |print: &Print| {
+            print.lines.as_ref().is_some_and(|asked| {
+                asked
+                    .ranges()
+                    .iter()
+                    .any(|[first, _]| *first == span[0] && *first > 1)
+            })
+        };
+        let is_placed = run.is_confirmed
+            || matches.names.by_call[piece].len() == 1
+                && Asked::by(&received.pieces()[piece].origin)
+                    .prints
+                    .iter()
+                    .any(starts_as_asked);
+        let is_named = matches.names.by_call[piece].contains(&id);
+        file.add_stretch(
             piece,
             Part::Added,
-            LineSet::from_ranges(counted.map(|(_, index)| [text.number(index as usize); 2])),
-            false,
+            lines,
+            (!is_placed).then_some(ByText { span, is_named }),
         );
         // A listing that goes on without a break had other lines here.
         if let Some(next) = runs.get(place + 1)

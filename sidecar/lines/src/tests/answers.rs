@@ -15,6 +15,7 @@ fn checked(chat: &Chat) -> Checked {
     let outside = Outside {
         instructions: &Default::default(),
         is_excused: &|name| name.ends_with(".lock"),
+        is_newer: &|_| false,
         rebuild: &|_| None,
     };
     let checked = Answers::new(&transcripts, &matches, &catalog, &files, outside)
@@ -180,6 +181,16 @@ fn a_claim_of_all_is_held_against_the_lines() {
             "{claim}"
         );
     }
+    let paged = Chat::new("Look");
+    paged.session.quietly("commit; sed -i 's/^/ /' a.rs");
+    assert_eq!(
+        findings(
+            &paged
+                .runs("git diff | head -n 50")
+                .answers("I read the entire diff.")
+        ),
+        ["claim_exceeds_shown a.rs"]
+    );
     let grown = Chat::new("Look").runs("cat a.rs");
     grown.session.write("a.rs", source("a") + &source("new"));
     assert_eq!(findings(&grown.answers("I read a.rs in full.")), NONE);

@@ -67,6 +67,7 @@ fn left(chat: Chat) -> [String; 2] {
         old: old.as_bytes(),
         new: &files.0["a.rs"],
         wanted: &wanted,
+        facts: &Default::default(),
     };
     let evidence =
         ChangeMatches::find(&transcripts, &matches, &catalog, Path::new(ROOT), &[change])
@@ -129,13 +130,27 @@ fn a_line_that_moved_counts_at_its_new_place() {
 }
 
 #[test]
+fn the_text_of_a_block_at_its_old_place_shows_no_move() {
+    let swap = "sed -n 11,20p a.rs >moved; sed -i 11,20d a.rs; sed -i '50r moved' a.rs; rm moved";
+    let before = after("true").runs("cat a.rs");
+    before.session.quietly(swap);
+    let of_opposite = after(swap).runs("git diff");
+    of_opposite
+        .session
+        .quietly("git commit -qam b; git show HEAD~1:a.rs >a.rs");
+    for chat in [before, of_opposite] {
+        assert!(left(chat).iter().all(|lines| lines.contains('-')));
+    }
+}
+
+#[test]
 fn a_review_outlives_a_shift_and_not_an_edit() {
     let reviewed = || after(EDIT).runs("git diff");
     let shifted = reviewed();
     shifted.session.quietly("cp a.rs new; git checkout -q a.rs; sed -i '1i // above' a.rs new; git commit -qam b; mv new a.rs");
     assert_eq!(left(shifted), ["", ""]);
     let edited = reviewed();
-    edited.session.quietly("sed -i '97s/let/static/' a.rs");
+    edited.session.quietly("sed -i '97s/$/ \\/\\/ x/' a.rs");
     assert_eq!(left(edited), ["97", ""]);
 }
 
@@ -151,6 +166,27 @@ fn no_line_counts_for_the_agent_that_wrote_or_removed_it() {
         left(after("true").runs(EDIT).runs("git diff")),
         ["47 96-105", "11-15 52"]
     );
+    for command in [
+        "cd . && cat >>./a.rs <<'E'\nTEXT\nE",
+        "cat >../x$$ <<'E'\nTEXT\nE\ncat ../x$$ | dd of=a.rs oflag=append conv=notrunc; rm ../x$$",
+    ] {
+        let command = command.replace(
+            "TEXT",
+            source("new")
+                .lines()
+                .take(3)
+                .collect::<Vec<_>>()
+                .join("\n")
+                .as_str(),
+        );
+        assert_eq!(
+            left(after("true").runs(&command).runs("git diff")),
+            ["101-103", ""],
+            "{command}"
+        );
+    }
+    let scratch = after(EDIT).calls("Bash", json!({"command": "sed -i s/a/b/ /tmp/copy/a.rs; python3 -c \"open('/tmp/o.txt', 'w').write(open('a.rs').read())\""}), "");
+    assert_eq!(left(scratch.runs("git diff")), ["", ""]);
     let patch = format!(
         "*** Begin Patch\n*** Update File: a.rs\n-{}\n*** End Patch",
         lines[11]

@@ -71,3 +71,19 @@ fn the_answer_of_a_turn_is_its_last_text() {
         .map(|answer| &answer.text);
     assert_eq!(Vec::from_iter(answers), ["First.", "Second."]);
 }
+
+#[test]
+fn a_result_that_the_user_rewound_past_was_never_sent() {
+    let record = |uuid: &str, parent: &str, role: &str, content: serde_json::Value| json!({"type": role, "uuid": uuid, "parentUuid": parent, "message": {"role": role, "content": content}});
+    let going_on_from = |parent: &str| {
+        let chat = Chat::new("Look");
+        let output = chat.session.quietly("cat a.rs");
+        chat.record(json!({"type": "assistant", "uuid": "0", "message": {"role": "assistant", "content": "Yes?"}}))
+            .record(record("1", "0", "assistant", json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "cat a.rs"}}])))
+            .record(record("2", "1", "user", json!([{"type": "tool_result", "tool_use_id": "c", "content": output}])))
+            .record(record("3", parent, "user", json!("Go on")))
+            .answers("Done.")
+    };
+    assert_eq!(going_on_from("2").states("a.rs")[0], "1-100");
+    assert_eq!(going_on_from("0").states("a.rs")[0], "");
+}

@@ -8,7 +8,7 @@ use sidelight_lines::{
     answers::{self, Answers, ChangeShown, Checked, Gap, Outside, ReviewedDiff},
 };
 use sidelight_profile::vocabulary::Level;
-use sidelight_transcript::{AgentId, Presence};
+use sidelight_transcript::{AgentId, Presence, split_source};
 
 use super::{Check, Citation, Finding, authored};
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 pub fn check_answers(sources: Sources, request: &CoverageRequest) -> Result<Check> {
     let (mut transcripts, tasks, finder) = sources.into_parts();
     let count = Count::new(&mut transcripts, &tasks, request, true)?;
-    let agents = Vec::from_iter(count.audience.limits.iter().map(|(agent, _)| *agent));
+    let agents = Vec::from_iter(count.chosen.limits.iter().map(|(agent, _)| *agent));
     ensure!(
         !agents.is_empty(),
         "the task has no transcript, or it is gone, so there is no answer to check. `sidelight inspect` shows its record"
@@ -53,26 +53,26 @@ pub(super) fn check_of(
     coverage: crate::query::coverage::Coverage,
 ) -> Check {
     let Count {
-        audience, matched, ..
+        chosen, matched, ..
     } = count;
     let is_incomplete = |agent: &AgentId| {
         matched.transcripts.conversation(*agent).gap.is_some()
             || matched.transcripts.agent(*agent).presence == Presence::Missing
     };
-    let searched = audience
+    let searched = chosen
         .limits
         .iter()
         .map(|(agent, _)| *agent)
         .filter(is_incomplete)
-        .map(|agent| audience.name_of(agent));
-    let unsearched = audience
+        .map(|agent| chosen.name_of(agent));
+    let unsearched = chosen
         .unsearched
         .iter()
         .filter(|agent| !agent.conversation.never_started)
         .map(|agent| agent.task.to_string());
     let citation = |cited: answers::Citation| Citation {
-        agent: audience.name_of(cited.agent),
-        path: cited.path,
+        agent: chosen.name_of(cited.agent),
+        path: mask::text(&cited.path).into_owned(),
         lines: cited.lines,
         state: cited.state.name(),
     };
@@ -82,7 +82,7 @@ pub(super) fn check_of(
         findings: checked
             .findings
             .into_iter()
-            .map(|found| finding_of(audience.name_of(found.agent), found))
+            .map(|found| finding_of(chosen.name_of(found.agent), found))
             .collect(),
         citations: checked.citations.into_iter().map(citation).collect(),
         message: None,
@@ -102,7 +102,7 @@ pub(super) fn finding_of(agent: String, found: answers::Finding) -> Finding {
             Level::Note
         },
         agent,
-        path: found.path,
+        path: found.path.map(|path| mask::text(&path).into_owned()),
         lines: found.lines,
         removed: found.removed,
         message: mask::text(&found.message).into_owned(),
@@ -117,6 +117,14 @@ pub(super) fn with_answers<T>(
     work: impl FnOnce(&Answers<Workspace>) -> T,
 ) -> T {
     let root = Path::new(matched.catalog.root());
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let last_written = matched
+        .transcripts
+        .roster
+        .sessions
+        .iter()
+        .filter_map(|session| modified(split_source(&session.source).0))
+        .max();
     let outside = Outside {
         instructions: &matched.workspace.unrecorded_instructions(
             matched.transcripts,
@@ -124,6 +132,7 @@ pub(super) fn with_answers<T>(
             &matched.catalog,
         ),
         is_excused: &|name| change::is_lock_file(name.as_ref()),
+        is_newer: &|name| modified(&root.join(name)) > last_written,
         // With a change that was asked about, no other is of interest.
         rebuild: &|diff| {
             matched

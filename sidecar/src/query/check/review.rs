@@ -96,7 +96,7 @@ pub fn check_review(
         );
     }
     let mut limits = BTreeMap::new();
-    let of_tasks = count.audience.limits[count.audience.agents.len()..]
+    let of_tasks = count.chosen.limits[count.chosen.agents.len()..]
         .iter()
         .map(|(agent, limit)| (*agent, transcripts.end_of_review(*agent).min(*limit)));
     let of_tasks = Vec::from_iter(of_tasks);
@@ -121,10 +121,10 @@ pub fn check_review(
             }),
     );
     count
-        .audience
+        .chosen
         .agents
         .retain(|agent| limits.contains_key(agent));
-    count.audience.limits = limits.into_iter().collect();
+    count.chosen.limits = limits.into_iter().collect();
     let mut told = HashSet::new();
     found
         .authors
@@ -233,10 +233,10 @@ fn conclude(
 ) -> Check {
     let transcripts = count.matched.transcripts;
     let (coverage, evidence) = count.of_change(change, true);
-    let agents = Vec::from_iter(count.audience.limits.iter().map(|(agent, _)| *agent));
+    let agents = Vec::from_iter(count.chosen.limits.iter().map(|(agent, _)| *agent));
     let (mut checked, cause) = with_answers(&count.matched, &agents, &request.store, |answers| {
         let is_of_review = |cut: &answers::CutShort| {
-            count.audience.limits.iter().any(|(agent, end)| {
+            count.chosen.limits.iter().any(|(agent, end)| {
                 transcripts.received().pieces()[cut.piece].agent == *agent && cut.piece < *end
             })
         };
@@ -245,7 +245,7 @@ fn conclude(
         });
         (
             answers.check(&agents),
-            cut.map(|cut| format!("{}.", cut.words())),
+            cut.map(|cut| format!("{}.", crate::seal::mask::text(&cut.words()))),
         )
     });
     // The verdict takes their place.
@@ -279,7 +279,7 @@ fn conclude(
                 .map(|agent| agent.name.clone())
                 .unwrap_or_default()
         },
-        |review| count.audience.name_of(review.agent),
+        |review| count.chosen.name_of(review.agent),
     );
     let mut left = Vec::new();
     let mut left_files = Vec::new();
@@ -372,7 +372,7 @@ fn conclude(
         reviewers.extend(tops.first().copied().map(reviewer));
     }
     let unsearched = count
-        .audience
+        .chosen
         .unsearched
         .iter()
         .filter(|agent| agent.parent.is_none());
@@ -453,11 +453,7 @@ fn left_of(file: &ChangedFile, evidence: &ChangeEvidence, is_newer: bool) -> Vec
         rest = [0, 1, 2].map(|part| rest[part].without(&own[part]));
         if own.iter().any(|lines| !lines.is_empty()) {
             let [added, removed, item] = own;
-            let removed_at = removed
-                .ranges()
-                .iter()
-                .map(|[first, _]| file.place_of_removed(*first))
-                .collect();
+            let removed_at = file.places_of_removed(&removed);
             left.push(Left {
                 kind,
                 name: file.name.clone(),

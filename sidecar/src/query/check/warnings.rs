@@ -18,7 +18,7 @@ use super::{
 use crate::{
     control::outer_runs::OuterRuns,
     os::files,
-    query::{coverage::Audience, family::Family, tasks::Tasks},
+    query::{coverage::ChosenAgents, family::Family, tasks::Tasks},
     search::{matched::Matched, workspace::Workspace},
     store::Store,
 };
@@ -80,13 +80,13 @@ fn of_task(store: Option<&Store>, folder: &TaskFolder) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     };
     let mut transcripts = Transcripts::default();
-    let mut audience = Audience::new(&transcripts, &tasks, &[])?;
-    audience.find_text(&mut transcripts, root, |_| true);
+    let mut chosen = ChosenAgents::new(&transcripts, &tasks, &[])?;
+    chosen.find_text(&mut transcripts, root, |_| true);
     if !answers::may_warn(&transcripts, root) {
         return Ok(Vec::new());
     }
-    let limits = HashMap::<_, _>::from_iter(audience.limits.iter().copied());
-    let agents = Vec::from_iter(audience.limits.iter().map(|(agent, _)| *agent));
+    let limits = HashMap::<_, _>::from_iter(chosen.limits.iter().copied());
+    let agents = Vec::from_iter(chosen.limits.iter().map(|(agent, _)| *agent));
     let found = open_warnings(
         &transcripts,
         &agents,
@@ -99,7 +99,7 @@ fn of_task(store: Option<&Store>, folder: &TaskFolder) -> Result<Vec<Finding>> {
             .is_some_and(|limit| finding.moment <= *limit)
     });
     Ok(own
-        .map(|finding| finding_of(audience.name_of(finding.agent), finding))
+        .map(|finding| finding_of(chosen.name_of(finding.agent), finding))
         .collect())
 }
 
@@ -133,7 +133,7 @@ pub fn of_last_turn(
             Some(dispatched) => {
                 dispatched >= start && transcripts.agent(finding.agent).parent == Some(main)
             }
-            None => finding.moment >= start,
+            None => finding.moment > start,
         };
     let found = open_warnings(&transcripts, &transcripts.family(main), root, store);
     Ok(found

@@ -5,16 +5,11 @@ use std::{collections::BTreeSet, path::Path};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sidelight_lines::{Doubt, LineEvidence, Part, Parts};
-use sidelight_profile::{
-    Digest, LineSet, StoredPath,
-    inspect::{KnownLines, Share},
-    record::NotRequired,
-};
+use sidelight_profile::{Digest, LineSet, StoredPath, record::NotRequired};
 
-use super::source::SourceText;
 use crate::{
     change::{Change, ChangedFile, ItemKind},
-    query::sessions::SessionRow,
+    query::{counts::Counts, sessions::SessionRow},
 };
 
 /// Serialized, it is the output of `coverage --format json`.
@@ -54,57 +49,6 @@ pub struct AgentRow {
     pub shown: u64,
     /// The start of its first message, masked.
     pub prompt: String,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Counts {
-    pub lines: u64,
-    pub shown: u64,
-    pub not_shown: u64,
-    pub undecided: u64,
-    /// The undecided lines that an agent wrote itself.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub written: u64,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
-
-impl From<&Share> for Counts {
-    fn from(share: &Share) -> Self {
-        Self::new(share.shown, share.not_shown, share.undecided)
-    }
-}
-
-impl From<&KnownLines> for Counts {
-    fn from(lines: &KnownLines) -> Self {
-        Self::new(
-            lines.shown.count(),
-            lines.not_shown.count(),
-            lines.undecided.count(),
-        )
-    }
-}
-
-impl Counts {
-    fn new(shown: u64, not_shown: u64, undecided: u64) -> Self {
-        Self {
-            lines: shown.saturating_add(not_shown).saturating_add(undecided),
-            shown,
-            not_shown,
-            undecided,
-            written: 0,
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.lines += other.lines;
-        self.shown += other.shown;
-        self.not_shown += other.not_shown;
-        self.undecided += other.undecided;
-        self.written += other.written;
-    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -309,6 +253,40 @@ impl Coverage {
         {
             Some(label) => format!("{label} ({name})"),
             None => name.to_owned(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SourceText {
+    Masked(String),
+    LeftOut(LeftOut),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftOut {
+    Outside,
+    Ignored,
+    Credentials,
+    TooLarge,
+    PageIsFull,
+    Changed,
+}
+
+impl LeftOut {
+    /// The end of a sentence that starts "Its source is left out, because".
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Outside => "it is outside the folder",
+            Self::Ignored => "it is an ignored file",
+            Self::Credentials => "such a file holds credentials",
+            Self::TooLarge => "it is larger than 2 MiB",
+            Self::PageIsFull => {
+                "the page holds 48 MiB of source already. --path makes a page of fewer files"
+            }
+            Self::Changed => "it changed while the page was being made",
         }
     }
 }

@@ -21,16 +21,17 @@ use crate::{
 };
 
 mod answer;
-mod audience;
+mod chosen;
 mod of_change;
 mod source;
 
+pub use super::counts::Counts;
+pub use answer::SourceText;
 pub use answer::{
-    AgentRow, ApartRow, BINARY, Counts, Coverage, DiffSummary, FileCoverage, FileDetail, Ranges,
-    Removed, State,
+    AgentRow, ApartRow, BINARY, Coverage, DiffSummary, FileCoverage, FileDetail, Ranges, Removed,
+    State,
 };
-pub use audience::Audience;
-pub use source::SourceText;
+pub use chosen::ChosenAgents;
 
 #[derive(Serialize, Deserialize)]
 pub struct CoverageRequest {
@@ -51,7 +52,7 @@ pub struct CoverageRequest {
 /// The agents' text, once it has been held against the files.
 pub struct Count<'a> {
     pub matched: Matched<'a>,
-    pub audience: Audience<'a>,
+    pub chosen: ChosenAgents<'a>,
     request: &'a CoverageRequest,
     tasks: &'a Tasks,
     /// With none, the wanted files are those of which any line was shown.
@@ -80,13 +81,9 @@ impl<'a> Count<'a> {
         request: &'a CoverageRequest,
         needs_text: bool,
     ) -> Result<Self> {
-        let mut audience = Audience::new(transcripts, tasks, &request.agents)?;
+        let mut chosen = ChosenAgents::new(transcripts, tasks, &request.agents)?;
         let mut workspace = Workspace::new(&request.root, &request.store);
-        for source in audience
-            .task_agents
-            .iter()
-            .filter_map(|agent| agent.source())
-        {
+        for source in chosen.task_agents.iter().filter_map(|agent| agent.source()) {
             workspace.leave_out(source);
         }
         let mut catalog = workspace.catalog();
@@ -94,8 +91,8 @@ impl<'a> Count<'a> {
         let asked = asked_files(request, tasks, &workspace, &mut catalog)?;
         let of_records = asked
             .clone()
-            .unwrap_or_else(|| add_touched(&audience.task_agents, &mut catalog));
-        let task_agents = audience.task_agents.clone();
+            .unwrap_or_else(|| add_touched(&chosen.task_agents, &mut catalog));
+        let task_agents = chosen.task_agents.clone();
         let versions = LazyCell::new(|| {
             let paths = of_records.iter().map(|file| catalog.path(*file));
             let digests = paths.filter_map(|path| Some((path, hash::digest(path)?)));
@@ -107,13 +104,13 @@ impl<'a> Count<'a> {
                 )
             }))
         });
-        let needs_all = needs_text || request.change.is_some() || !audience.agents.is_empty();
+        let needs_all = needs_text || request.change.is_some() || !chosen.agents.is_empty();
         let has_all = |agent: &TaskAgent| {
             versions
                 .iter()
                 .all(|(path, digest, is_listed)| agent.has_record_of(path, *digest, *is_listed))
         };
-        audience.find_text(transcripts, &request.root, |agent| {
+        chosen.find_text(transcripts, &request.root, |agent| {
             needs_all || !has_all(agent)
         });
         drop(versions);
@@ -129,7 +126,7 @@ impl<'a> Count<'a> {
         let matched = Matched::new(transcripts, workspace, catalog, request.change.as_ref());
         Ok(Self {
             matched,
-            audience,
+            chosen,
             request,
             tasks,
             asked,
@@ -139,10 +136,10 @@ impl<'a> Count<'a> {
 
     pub fn of_files(&self) -> Coverage {
         let catalog = &self.matched.catalog;
-        let judge = self.matched.judge(&self.audience.limits);
+        let judge = self.matched.judge(&self.chosen.limits);
         let mut files = self.asked.clone().unwrap_or_else(|| {
             let of_tasks = self
-                .audience
+                .chosen
                 .task_agents
                 .iter()
                 .flat_map(|agent| agent.touched_files());
@@ -157,7 +154,7 @@ impl<'a> Count<'a> {
         rows.coverage.is_of_touched_files = self.asked.is_none();
         let mut judged = Vec::new();
         self.matched
-            .judge_files(&judge, &self.audience.limits, &files, |file, evidence| {
+            .judge_files(&judge, &self.chosen.limits, &files, |file, evidence| {
                 judged.push((file, evidence))
             });
         for (file, evidence) in judged {
@@ -177,7 +174,7 @@ impl<'a> Count<'a> {
             let searched = lines
                 .shown_to
                 .iter()
-                .map(|(agent, lines)| (self.audience.name_of(*agent), lines.clone()));
+                .map(|(agent, lines)| (self.chosen.name_of(*agent), lines.clone()));
             for (name, own) in Vec::from_iter(searched)
                 .into_iter()
                 .chain(self.add_stored_lines(&mut lines, path, digest))
@@ -199,7 +196,7 @@ impl<'a> Count<'a> {
     fn apart_row(&self, path: &Path, evidence: FileEvidence) -> ApartRow {
         let (state, reason) = match evidence {
             FileEvidence::Unreadable(error) => (State::Undecided, error.to_string()),
-            FileEvidence::Binary { doubt: None } if self.audience.unsearched.is_empty() => {
+            FileEvidence::Binary { doubt: None } if self.chosen.unsearched.is_empty() => {
                 (State::NotShown, BINARY.to_owned())
             }
             _ => (State::Undecided, BINARY.to_owned()),
@@ -219,11 +216,11 @@ impl<'a> Count<'a> {
         path: &Path,
         digest: Digest,
     ) -> Vec<(String, LineSet)> {
-        let Audience {
+        let ChosenAgents {
             task_agents,
             unsearched,
             ..
-        } = &self.audience;
+        } = &self.chosen;
         let is_listed = is_listed(self.request, self.tasks, task_agents, path, digest);
         if !unsearched
             .iter()
@@ -260,7 +257,7 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn new(count: &'a Count<'a>) -> Self {
-        let coverage = count.audience.empty_answer(count.matched.transcripts);
+        let coverage = count.chosen.empty_answer(count.matched.transcripts);
         let places = coverage
             .agents
             .iter()
@@ -295,7 +292,7 @@ impl<'a> Rows<'a> {
                 .filter(|(_, lines)| !lines.is_empty());
             row.detail = Some(FileDetail {
                 by_agent: added.collect(),
-                source: SourceText::LeftOut(source::LeftOut::Changed),
+                source: SourceText::LeftOut(answer::LeftOut::Changed),
                 removed: Vec::new(),
             });
         }

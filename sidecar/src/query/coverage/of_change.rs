@@ -19,12 +19,12 @@ impl Count<'_> {
         let mut summary = DiffSummary::of(change);
         let digest = change.digest();
         let stored = Vec::from_iter(
-            self.audience
+            self.chosen
                 .task_agents
                 .iter()
                 .map(|agent| (*agent, demanded_diff::stored(&agent.conversation, digest))),
         );
-        let mut all = self.matched.judge_change(&self.audience.limits, is_review);
+        let mut all = self.matched.judge_change(&self.chosen.limits, is_review);
         for (file, evidence) in change.files.iter().zip(&mut all) {
             let mut by_agent: HashMap<String, Parts<LineSet>> = HashMap::new();
             let mut credit = |name: String, part: Part, lines: &LineSet| {
@@ -33,7 +33,7 @@ impl Count<'_> {
             };
             for part in Part::ALL {
                 for (agent, lines) in &evidence.parts[part].shown_to {
-                    credit(self.audience.name_of(*agent), part, lines);
+                    credit(self.chosen.name_of(*agent), part, lines);
                 }
             }
             for (agent, results) in stored
@@ -41,7 +41,7 @@ impl Count<'_> {
                 .filter(|(agent, _)| !agent.conversation.never_started)
             {
                 let is_searched = !self
-                    .audience
+                    .chosen
                     .unsearched
                     .iter()
                     .any(|other| std::ptr::eq(*other, *agent));

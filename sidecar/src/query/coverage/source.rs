@@ -2,10 +2,9 @@
 
 use std::{collections::HashMap, path::Path};
 
-use serde::{Deserialize, Serialize};
 use sidelight_profile::{Digest, text};
 
-use super::answer::FileCoverage;
+use super::answer::{FileCoverage, LeftOut, SourceText};
 use crate::{
     change::{self, Change, ChangedFile},
     os::{files, parallel},
@@ -15,40 +14,6 @@ use crate::{
 const MAX_FILE_BYTES: usize = 2 << 20;
 /// A browser opens a page of this size in a second or two.
 const MAX_TOTAL_BYTES: usize = 48 << 20;
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SourceText {
-    Masked(String),
-    LeftOut(LeftOut),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LeftOut {
-    Outside,
-    Ignored,
-    Credentials,
-    TooLarge,
-    PageIsFull,
-    Changed,
-}
-
-impl LeftOut {
-    /// The end of a sentence that starts "Its source is left out, because".
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Outside => "it is outside the folder",
-            Self::Ignored => "it is an ignored file",
-            Self::Credentials => "such a file holds credentials",
-            Self::TooLarge => "it is larger than 2 MiB",
-            Self::PageIsFull => {
-                "the page holds 48 MiB of source already. --path makes a page of fewer files"
-            }
-            Self::Changed => "it changed while the page was being made",
-        }
-    }
-}
 
 /// Gives each file with a `detail` its text. `is_listed` says whether the folder's own ignore files allow a file.
 pub fn add(

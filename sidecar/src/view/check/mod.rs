@@ -139,13 +139,10 @@ impl CheckView<'_> {
             },
         ));
         if cited("shown") < all_cited {
-            let known = ["shown", "written", "pointed", "relayed"]
-                .map(cited)
-                .iter()
-                .sum::<u64>();
             rest.push(format!(
-                "{known} of {} are known to rest on something that came",
-                count_of(all_cited, "citation")
+                "of {}, {} had been shown before the answer",
+                count_of(all_cited, "cited place"),
+                cited("shown")
             ));
         }
         if !all_shown.is_empty() && rest.is_empty() {
@@ -200,13 +197,15 @@ impl CheckView<'_> {
                 ),
             )
         });
-        written
-            .chain(
+        let mut rows = Vec::from_iter(
+            written.chain(
                 reviewers
                     .iter()
                     .map(|reviewer| row("Reviewed by", words_for_reviewer(reviewer))),
-            )
-            .collect()
+            ),
+        );
+        rows.dedup_by(|a, b| a.words == b.words);
+        rows
     }
 
     fn place_of(&self, session: &SessionRow) -> String {

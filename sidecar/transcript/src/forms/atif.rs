@@ -236,9 +236,7 @@ impl Reader for Atif {
                 let mut reader = Self::new(agent);
                 read_subagent(&mut reader, builder, agent, &file);
                 self.references.append(&mut reader.references);
-            } else if builder.agent(agent).presence == Presence::Recorded
-                && builder.agent(agent).parent.is_none()
-            {
+            } else if builder.agent(agent).presence == Presence::Recorded {
                 builder.note_gap(agent, Gap::MissingHistory);
             }
             read.push(file);

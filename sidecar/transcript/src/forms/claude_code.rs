@@ -3,6 +3,7 @@
 //! Only `message` holds what the model got. `toolUseResult` can hold more, and is read for a subagent's id alone.
 
 mod attachment;
+mod chain;
 mod message;
 
 use crate::places::Places;
@@ -100,8 +101,7 @@ struct ClaudeCode {
     /// In the oldest versions, the subagent that each record of a sidechain belongs to.
     sidechains: HashMap<String, AgentId>,
     replies: Replies,
-    /// Whether a record has come that has a place in the chain of messages.
-    has_chain: bool,
+    chain: chain::Chain,
     /// Whether it is the stream that the host prints, which may lack the prompt and the results.
     is_printed: bool,
 }
@@ -130,7 +130,7 @@ impl ClaudeCode {
             is_sidechain: None,
             sidechains: HashMap::new(),
             replies: Replies::default(),
-            has_chain: false,
+            chain: chain::Chain::default(),
             is_printed: false,
         }
     }
@@ -173,7 +173,7 @@ impl ClaudeCode {
 
     /// The host can trim a transcript at a compaction. Its first record then follows one that is gone.
     fn check_start(&mut self, builder: &mut SessionBuilder, record: &Record) {
-        if record.uuid.is_none() || std::mem::replace(&mut self.has_chain, true) {
+        if record.uuid.is_none() || !self.chain.is_empty() {
             return;
         }
         let follows_another = record.parent_uuid.is_some()
@@ -323,6 +323,9 @@ impl Reader for ClaudeCode {
         builder.set_branch(record.git_branch.as_str());
         builder.set_time(&record.timestamp);
         self.check_start(builder, &record);
+        if self.chain.add(&record) {
+            builder.add(self.agent, ItemKind::Rewind);
+        }
         match record.r#type.as_str() {
             "user" | "assistant" => {
                 self.is_printed |=
@@ -382,6 +385,9 @@ impl Reader for ClaudeCode {
             if is_workflow && has_workflow_files && agent.presence == Presence::Missing {
                 agent.presence = Presence::NotAnAgent;
             }
+        }
+        if self.chain.is_broken {
+            builder.note_missing_results(self.agent);
         }
         if self.is_printed {
             for agent in builder.agents() {

@@ -9,7 +9,6 @@ use std::{io::Read, path::Path};
 
 use anyhow::Result;
 use related::Header;
-pub use related::RolloutIndex;
 use rollout::Rollout;
 pub use rollout::is_encrypted;
 use serde_json::Value;
@@ -126,7 +125,8 @@ fn read_subagents(builder: &mut SessionBuilder, top: &mut Rollout, path: &Path) 
     let Some(header) = top.header.take() else {
         return;
     };
-    let mut candidates = builder.rollouts().later_subagents(path, header.started);
+    let mut candidates =
+        related::later_subagents(&builder.listings(), path, &header.id, header.started);
     let mut senders = vec![(top.agent, std::mem::take(&mut top.encrypted_senders))];
     let top_path = header.path.unwrap_or(MAIN_PATH.to_owned());
     builder.agent(top.agent).labels.push(top_path);

@@ -114,8 +114,11 @@ impl Gemini {
             }
             Some("error") => builder.add(self.agent, ItemKind::Stop),
             Some("info" | "warning") => {}
-            // A message that is rewound did reach the model before.
-            None if record["sessionId"].is_string() || record["$rewindTo"].is_string() => {}
+            None if record["$rewindTo"].is_string() => {
+                self.take_waiting_results(builder);
+                builder.add(self.agent, ItemKind::Rewind);
+            }
+            None if record["sessionId"].is_string() => {}
             None if record["$set"].is_object() => {
                 for message in content::blocks(&record["$set"]["messages"]) {
                     self.take_record(builder, message, true);

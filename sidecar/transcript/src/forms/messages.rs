@@ -177,7 +177,7 @@ impl Reader for Messages {
 
     /// A list may end on a prompt or a result, as a saved request does.
     fn finish(&mut self, builder: &mut SessionBuilder, _path: &Path) {
-        builder.note_missing_results(self.agent);
         builder.reply(self.agent);
+        builder.note_missing_results(self.agent);
     }
 }

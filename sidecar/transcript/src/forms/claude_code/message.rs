@@ -40,6 +40,8 @@ pub struct Record {
     pub parent_uuid: Option<String>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
+    /// The same, in the printed stream.
+    pub is_synthetic: Option<bool>,
     pub is_compact_summary: Option<bool>,
     pub agent_id: Option<String>,
     #[serde(rename = "parentToolUseID")]
@@ -123,7 +125,11 @@ pub fn take(builder: &mut SessionBuilder, agent: AgentId, record: &Record, repli
                 );
             }
             (_, Some(text)) if text.starts_with(SKILL_HEADING) => take_skill(builder, agent, text),
-            (_, Some(text)) if record.is_meta != Some(true) && !is_host_text(text) => {
+            (_, Some(text))
+                if record.is_meta != Some(true)
+                    && record.is_synthetic != Some(true)
+                    && !is_host_text(text) =>
+            {
                 builder.prompt(agent, Some(text))
             }
             (_, Some(text)) if text.starts_with("<task-notification>") => {

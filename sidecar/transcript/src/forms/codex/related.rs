@@ -2,20 +2,16 @@
 
 use anyhow::Result;
 use std::{
-    cmp::Reverse,
-    collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::SystemTime,
 };
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{content::text, files};
+use crate::{content::text, files, listings::Listings};
 
 /// What a rollout's first record says.
-#[derive(Clone)]
 pub struct Header {
     pub id: String,
     pub folder: String,
@@ -64,73 +60,56 @@ impl Header {
     }
 }
 
-/// The rollouts in each folder that has been listed, with the latest first.
-#[derive(Clone, Default)]
-pub struct RolloutIndex(Arc<Mutex<HashMap<PathBuf, Vec<Listed>>>>);
-
-struct Listed {
-    path: PathBuf,
-    modified: SystemTime,
-    /// Present for a subagent's.
-    header: OnceLock<Option<Header>>,
-}
-
-impl RolloutIndex {
-    /// The subagents' rollouts that were written since `started`, in Codex's own folders or else beside `path`.
-    pub(crate) fn later_subagents(
-        &self,
-        path: &Path,
-        started: Option<Timestamp>,
-    ) -> Vec<(PathBuf, Header)> {
-        let sessions = sessions_folder(path);
-        let folder = match (sessions, path.parent()) {
-            (Some(sessions), _) => sessions,
-            (None, Some(beside)) if path.is_file() => beside,
-            (None, _) => return Vec::new(),
-        };
-        let mut folders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let listed = folders
-            .entry(folder.to_owned())
-            .or_insert_with(|| list(rollouts_near(path)));
-        // Only among Codex's own files are there so many that their times must narrow the search.
-        let started = sessions
-            .and(started)
-            .and_then(|time| SystemTime::try_from(time).ok());
-        let mut found = Vec::new();
-        for rollout in listed
+/// The rollouts of the agents below the one with this id that were written since `started`, in Codex's own folders or else beside `path`.
+pub fn later_subagents(
+    listings: &Listings,
+    path: &Path,
+    id: &str,
+    started: Option<Timestamp>,
+) -> Vec<(PathBuf, Header)> {
+    let sessions = sessions_folder(path);
+    let folder = match (sessions, path.parent()) {
+        (Some(sessions), _) => sessions,
+        (None, Some(beside)) if path.is_file() => beside,
+        (None, _) => return Vec::new(),
+    };
+    // Only among Codex's own files are there so many that their times must narrow the search.
+    let started = sessions
+        .and(started)
+        .and_then(|time| SystemTime::try_from(time).ok());
+    let list = || {
+        rollouts_near(path)
+            .into_iter()
+            .filter(|path| files::unpacked_name(path).ends_with(".jsonl"))
+            .collect()
+    };
+    let of_subagent = |rollout: &Path| {
+        Header::read(rollout)
+            .ok()?
+            .filter(|header| header.parent.is_some() && !header.is_guardian)
+    };
+    let later = listings.written_since(folder, started, list, |rollout| {
+        of_subagent(rollout)?.parent
+    });
+    let mut family = vec![id.to_owned()];
+    let mut found = Vec::new();
+    while let Some(parent) = family.pop() {
+        for (rollout, _) in later
             .iter()
-            .take_while(|rollout| Some(rollout.modified) >= started)
+            .filter(|(rollout, own)| *own == parent && rollout != path)
         {
-            let read = || {
-                Header::read(&rollout.path)
-                    .ok()?
-                    .filter(|header| header.parent.is_some() && !header.is_guardian)
-            };
-            if let Some(header) = rollout.header.get_or_init(read)
-                && rollout.path != path
-            {
-                found.push((rollout.path.clone(), header.clone()));
+            if let Some(header) = of_subagent(rollout).filter(|header| {
+                found
+                    .iter()
+                    .all(|(_, known): &(PathBuf, Header)| known.id != header.id)
+            }) {
+                family.push(header.id.clone());
+                found.push((rollout.clone(), header));
             }
         }
-        found.sort_by(|(a, _), (b, _)| a.cmp(b));
-        found
     }
-}
-
-fn list(paths: Vec<PathBuf>) -> Vec<Listed> {
-    let rollouts = paths
-        .into_iter()
-        .filter(|path| files::unpacked_name(path).ends_with(".jsonl"));
-    let mut listed = Vec::from_iter(rollouts.filter_map(|path| {
-        let modified = path.metadata().ok()?.modified().ok()?;
-        Some(Listed {
-            path,
-            modified,
-            header: OnceLock::new(),
-        })
-    }));
-    listed.sort_by_key(|rollout| Reverse(rollout.modified));
-    listed
+    found.sort_by(|(a, _), (b, _)| a.cmp(b));
+    found
 }
 
 /// The files in one of Codex's two folders for sessions, and in the other.

@@ -242,6 +242,9 @@ impl Rollout {
         if has_failed || event.r#type == "error" || event.r#type == "turn_aborted" {
             builder.add(self.agent, ItemKind::Stop);
         }
+        if event.r#type == "thread_rolled_back" {
+            builder.add(self.agent, ItemKind::Rewind);
+        }
         // A script's call of an MCP tool is in no item, so its arguments come from the event.
         for call in [event.invocation, event.item].into_iter().flatten() {
             if call.get().contains(REPORT_TOOL) {

@@ -83,6 +83,10 @@ impl Conversation {
         let error = &std::mem::take(&mut self.info)["error"];
         if error.is_object() {
             builder.add(self.agent, ItemKind::Stop);
+            // Later requests leave out a message that failed, unless the user broke it off.
+            if error["name"] != "MessageAbortedError" && self.last_input == self.messages {
+                builder.add(self.agent, ItemKind::PossibleDrop);
+            }
         }
     }
 
@@ -114,6 +118,11 @@ impl Conversation {
                 ) => {}
             "file" => builder.attachment(agent, text(&part["source"]["path"]), vec![Part::Media]),
             "tool" => self.take_tool(builder, part),
+            // The turn that was too large is left out of the summary, and its prompt is sent again.
+            "compaction" if part["overflow"] == true => {
+                self.long_results.clear();
+                builder.add(agent, ItemKind::PossibleDrop);
+            }
             "compaction" => self.tail = self.places.get(text(&part["tail_start_id"])).copied(),
             kind if BOOKKEEPING.contains(&kind) => {}
             _ => builder.unknown(agent, part),

@@ -13,7 +13,7 @@ use crate::query::{
     tasks::{TaskAgent, Tasks},
 };
 
-pub struct Audience<'a> {
+pub struct ChosenAgents<'a> {
     pub names: HashMap<AgentId, String>,
     /// Those of the transcripts that were given.
     pub agents: Vec<AgentId>,
@@ -24,7 +24,7 @@ pub struct Audience<'a> {
     pub unsearched: Vec<&'a TaskAgent>,
 }
 
-impl<'a> Audience<'a> {
+impl<'a> ChosenAgents<'a> {
     /// Only the agents with one of the `asked` names, or with none all. No task's transcript is read yet.
     pub fn new(transcripts: &Transcripts, tasks: &'a Tasks, asked: &[String]) -> Result<Self> {
         let names = agent_names(transcripts);
