@@ -65,7 +65,7 @@ fn an_agent_that_makes_no_progress_is_let_go_and_the_check_fails() {
         assert_eq!(seen.errors(), ["must_read_unmet B"]);
         assert_eq!(
             seen.message("must_read_unmet"),
-            "no agent was shown 6 of the 10 lines demanded: 15-20"
+            "no agent was shown 16 of the 20 lines demanded: 15-20; removed 11-20"
         );
         s.lab
             .try_sh("sidelight inspect t --check")
@@ -136,7 +136,9 @@ fn undecided_lines_give_a_warning_and_send_nobody_back() {
             s.lab.inspect("t").finding("must_read_undecided")["level"],
             "warning"
         );
-        s.lab.sh("sidelight inspect t --check");
+        s.lab
+            .try_sh("sidelight inspect t --check")
+            .exits(3, "must-read is not met");
     });
 }
 

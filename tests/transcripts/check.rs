@@ -308,8 +308,19 @@ fn every_format_names_what_is_left_and_none_leaks_or_gives_an_order() {
             );
         }
     }
-    let validate = "import json, jsonschema, sys; jsonschema.validate(json.load(sys.stdin), json.load(open('../tmp/check.schema.json')))";
-    lab.sh(&format!("sidelight schema --output ../tmp; ({GATE} ../chat.jsonl --format json || true) | {} -c \"{validate}\"", std::env::var("SIDELIGHT_TEST_PYTHON").unwrap()));
+    lab.sh(&format!(
+        "sidelight schema --output ../tmp; {GATE} ../chat.jsonl --output ../tmp/answer.json || true"
+    ));
+    let validate = "import json, jsonschema; jsonschema.validate(*(json.load(open(name)) for name in ['answer.json', 'check.schema.json']))";
+    let mut python = std::process::Command::new(std::env::var("SIDELIGHT_TEST_PYTHON").unwrap());
+    assert!(
+        python
+            .args(["-c", validate])
+            .current_dir(lab.beside("tmp"))
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]

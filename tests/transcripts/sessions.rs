@@ -103,7 +103,9 @@ fn they_are_found_wherever_they_worked_and_go_by_their_last_message() {
     assert!(lab.sh("sidelight import packed").starts_with("past-"));
     lab.try_sh("sidelight coverage --diff main...HEAD --fail-under 0")
         .ok();
-    lab.try_sh("rm ../home/.claude/projects/*/tree.jsonl; sidelight coverage --diff main...HEAD --fail-under 0").exits(2, "is no review");
+    lab.sh("git worktree remove ../home/tree");
+    lab.try_sh("sidelight coverage --diff main...HEAD --fail-under 0")
+        .exits(2, "is no review");
 }
 
 #[test]

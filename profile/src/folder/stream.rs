@@ -38,6 +38,12 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// Makes this copy as it would be if its writer added these lines and ended it. Nothing is stored.
+    pub fn end_with(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.lines.extend(lines);
+        self.finished = true;
+    }
+
     /// `pass_over` is asked about plain opens, by their place among the events and their path.
     pub(super) fn read(
         path: &Path,

@@ -178,9 +178,12 @@ impl Conversation {
             .iter()
             .filter(|edit| !self.failed.contains(&edit.call))
             .cloned();
-        by_tools
-            .chain(self.calls.iter().flat_map(Edit::of_commands))
-            .collect()
+        let mut edits =
+            Vec::from_iter(by_tools.chain(self.calls.iter().flat_map(Edit::of_commands)));
+        for call in &self.calls {
+            Edit::follow_copies(&mut edits, call);
+        }
+        edits
     }
 
     /// The writes that the host does not say failed.

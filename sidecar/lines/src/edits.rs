@@ -29,6 +29,8 @@ const SCRIPT_WRITES: [&str; 6] = [
     ", \"w\"",
 ];
 const MAX_SCRIPT_PATHS: usize = 50;
+/// A file that is copied back and forth would double its edits each time.
+const MAX_COPIED_EDITS: usize = 20;
 
 #[derive(Clone)]
 pub struct Edit {
@@ -147,6 +149,35 @@ impl Edit {
             }
         }
         edits
+    }
+
+    /// Gives the edits of each file that a call copies or moves to the new file too.
+    pub(crate) fn follow_copies(edits: &mut Vec<Self>, call: &Call) {
+        let arguments = &call.origin.arguments;
+        if !arguments.contains("mv ") && !arguments.contains("cp ") {
+            return;
+        }
+        for command in shell::pipelines(arguments).iter().flatten() {
+            let words = Vec::from_iter(
+                command
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|word| !word.starts_with('-') && *word != "git"),
+            );
+            if let ["mv" | "cp", from, to] = words[..] {
+                let [from, to] =
+                    [from, to].map(|path| Self::new(call, path.as_ref(), None, None).path);
+                let earlier = edits
+                    .iter()
+                    .filter(|edit| edit.path == from && edit.moment < call.moment);
+                edits.extend(Vec::from_iter(earlier.take(MAX_COPIED_EDITS).map(|edit| {
+                    Self {
+                        path: to.clone(),
+                        ..edit.clone()
+                    }
+                })));
+            }
+        }
     }
 
     pub(crate) fn of_commands(call: &Call) -> Vec<Self> {

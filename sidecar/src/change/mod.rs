@@ -68,6 +68,7 @@ pub struct Change {
     pub fail_under: Option<Percent>,
     pub branch: Option<String>,
     pub first_commit_time: Option<Timestamp>,
+    is_narrowed: bool,
 }
 
 impl Change {
@@ -111,6 +112,7 @@ impl Change {
             fail_under: policy.fail_under,
             branch: repository.branch(&ends.end),
             first_commit_time: repository.first_commit_time(&ends),
+            is_narrowed: !request.paths.is_empty(),
         };
         for (excuse, mut collected) in excused {
             let name = &collected.patch.new.name;
@@ -147,6 +149,7 @@ impl Change {
             fail_under: None,
             branch: None,
             first_commit_time: None,
+            is_narrowed: false,
         }
     }
 
@@ -162,8 +165,13 @@ impl Change {
     /// An error that says why a gate has nothing to go by.
     pub fn require_not_empty(&self) -> Result<()> {
         ensure!(
+            !self.is_empty() || !self.is_narrowed,
+            "`git diff {}` changes nothing that --path names",
+            self.revisions
+        );
+        ensure!(
             !self.is_empty(),
-            "`git diff {}` is empty, or has none of the paths that are named, so there is nothing to review. For a branch's commits, give a range such as main...HEAD",
+            "`git diff {}` is empty, so there is nothing to review. For a branch's commits, give a range such as main...HEAD",
             self.revisions
         );
         Ok(())

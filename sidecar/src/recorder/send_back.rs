@@ -111,9 +111,7 @@ impl Recorder<'_> {
             .iter_mut()
             .rfind(|stream| stream.source == TOOLS)
         {
-            stream
-                .lines
-                .extend(found.events.into_iter().chain([Event::End]).map(now));
+            stream.end_with(found.events.into_iter().chain([Event::End]).map(now));
         }
         // A dispatch that the host refused has left a run that nobody will end before the return.
         let mut never_started = self.session.subagents();

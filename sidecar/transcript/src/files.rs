@@ -93,17 +93,21 @@ impl<R: Read> Read for Limited<R> {
     }
 }
 
-/// The last bytes of a transcript. One that is compressed or cannot be read has none.
+/// At least the last `most` bytes of a transcript. One that cannot be read has none.
 pub fn tail(path: &Path, most: u64) -> Vec<u8> {
-    if unpacked_name(path) != file_name(path) {
-        return Vec::new();
-    }
     let read = || {
         let mut file = open(path).ok()?;
-        let size = file.metadata().ok()?.len();
-        file.seek(SeekFrom::Start(size.saturating_sub(most))).ok()?;
-        let mut bytes = Vec::with_capacity(size.min(most) as usize);
-        file.take(most).read_to_end(&mut bytes).ok()?;
+        if unpacked_name(path) == file_name(path) {
+            file.seek(SeekFrom::Start(
+                file.metadata().ok()?.len().saturating_sub(most),
+            ))
+            .ok()?;
+        }
+        let mut source = unpack(file).ok()?;
+        let mut bytes = Vec::new();
+        while source.by_ref().take(most).read_to_end(&mut bytes).ok()? as u64 == most {
+            bytes.drain(..bytes.len() - most as usize);
+        }
         Some(bytes)
     };
     read().unwrap_or_default()

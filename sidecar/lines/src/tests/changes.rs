@@ -168,7 +168,7 @@ fn no_line_counts_for_the_agent_that_wrote_or_removed_it() {
     );
     for command in [
         "cd . && cat >>./a.rs <<'E'\nTEXT\nE",
-        "cat >../x$$ <<'E'\nTEXT\nE\ncat ../x$$ | dd of=a.rs oflag=append conv=notrunc; rm ../x$$",
+        "dd of=a.rs oflag=append conv=notrunc <<'E'\nTEXT\nE",
     ] {
         let command = command.replace(
             "TEXT",
@@ -185,6 +185,13 @@ fn no_line_counts_for_the_agent_that_wrote_or_removed_it() {
             "{command}"
         );
     }
+    let draft = after("true").calls(
+        "Write",
+        json!({"file_path": "draft", "content": source("new")}),
+        "Done",
+    );
+    draft.session.write("draft", source("a") + &source("new"));
+    assert!(left(draft.runs("mv draft a.rs").runs("git diff"))[0].starts_with("101-200"));
     let scratch = after(EDIT).calls("Bash", json!({"command": "sed -i s/a/b/ /tmp/copy/a.rs; python3 -c \"open('/tmp/o.txt', 'w').write(open('a.rs').read())\""}), "");
     assert_eq!(left(scratch.runs("git diff")), ["", ""]);
     let patch = format!(

@@ -72,9 +72,10 @@ impl CheckView<'_> {
         };
         let (name, total) = (&diff.revisions, &coverage.total);
         let share = format!(
-            "{} of {} were shown ({})",
+            "{} of {} {} shown ({})",
             grouped(total.shown),
             count_of(total.lines, "changed line"),
+            if total.lines == 1 { "was" } else { "were" },
             percent(total)
         );
         match (self.check.verdict, review.fail_under) {
