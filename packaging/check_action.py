@@ -105,7 +105,11 @@ def write_transcript(path: Path, shown: list[str]) -> None:
 def check_steps(workspace: Path, program: Path) -> None:
     (workspace / "bin").mkdir(parents=True)
     (workspace / "bin/sidelight").symlink_to(program)
-    environment = {"PATH": f"{workspace}/bin:{os.defpath}", "HOME": str(workspace), "GITHUB_EVENT_PATH": f"{workspace}/event.json"}
+    environment = {
+        "PATH": f"{workspace}/bin:{os.defpath}",
+        "HOME": str(workspace),
+        "GITHUB_EVENT_PATH": f"{workspace}/event.json",
+    }
     (workspace / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.com\n")
     subprocess.run(["sh", "-ec", PULL_REQUEST], cwd=workspace, env=environment | {"ADDED": "".join(ADDED)}, check=True)
     write_transcript(workspace / "first half.json", ADDED[:2])

@@ -14,7 +14,7 @@ until_true() {
 is_on_screen() { pane capture-pane -p | grep -q "$1"; }
 is_over() { ! pane has-session 2>/dev/null; }
 see() { until_true is_on_screen "$1"; }
-start() { pane new-session -d -x 160 -y 200 "$1"; }
+start() { pane new-session -d -x 160 -y 200 "$1" \; set-option -s exit-empty off; }
 say() { pane send-keys -l "$1"; see "$1"; sleep 0.5; pane send-keys Enter; }
 leave() { sleep 0.5; say /exit; until_true is_over; }
 "#;

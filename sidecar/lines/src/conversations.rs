@@ -1,6 +1,11 @@
 //! The sink that keeps what each agent received, and when the host really sent it.
 
-use std::{collections::HashSet, ops::Range, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashSet,
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -50,6 +55,8 @@ pub struct Conversation {
     pub calls: Vec<Call>,
     /// What those calls of write tools put in and took out.
     pub(crate) edits: Vec<Edit>,
+    /// The same with those of its commands, once they have been asked for.
+    all_edits: OnceLock<Vec<Edit>>,
     /// The time of its last message.
     pub last_time: Option<Timestamp>,
     /// Whether the last that is known of it is a reply that the transcript does not have.
@@ -172,7 +179,11 @@ impl Conversation {
     }
 
     /// All that its tools and commands are known to have written. A command that fails may have written first.
-    pub fn edits(&self) -> Vec<Edit> {
+    pub fn edits(&self) -> &[Edit] {
+        self.all_edits.get_or_init(|| self.find_edits())
+    }
+
+    fn find_edits(&self) -> Vec<Edit> {
         let by_tools = self
             .edits
             .iter()
@@ -360,6 +371,7 @@ impl Sink for Conversations {
     fn take(&mut self, Item { agent, time, kind }: Item) {
         let now = self.now();
         let conversation = self.of_mut(agent);
+        conversation.all_edits.take();
         if matches!(
             kind,
             ItemKind::Prompt { .. } | ItemKind::Answer(_) | ItemKind::Call { .. } | ItemKind::Stop

@@ -104,12 +104,9 @@ impl<F: Files> Answers<'_, F> {
                 .collect(),
         );
         let in_catalog = LazyCell::new(|| self.names_by_file_name());
-        let mut edits: HashMap<AgentId, Vec<Edit>> = HashMap::default();
         let mut seen = foldhash::HashSet::default();
         for (agent, moment, path, lines) in &written {
-            let edits = edits
-                .entry(*agent)
-                .or_insert_with(|| self.transcripts.conversation(*agent).edits());
+            let edits = self.transcripts.conversation(*agent).edits();
             let mut cited = Cited {
                 agent: *agent,
                 moment: *moment,

@@ -39,11 +39,7 @@ impl Authors {
         let session_folder = Path::new(&transcripts.roster.session_of(agent).folder);
         let mut by_file: HashMap<usize, Vec<Edit>> = HashMap::default();
         for id in with_history(transcripts, agent) {
-            for mut edit in transcripts.conversation(id).edits() {
-                // A fork's history is read after the fork.
-                if id != agent {
-                    edit.moment = 0;
-                }
+            for edit in transcripts.conversation(id).edits() {
                 let path = edit.path.to_string_lossy().replace('\\', "/");
                 let Some((name, place)) = self.names.ending(&path) else {
                     continue;
@@ -61,6 +57,11 @@ impl Authors {
                     || (folder.starts_with(session_folder)
                         && folder.file_name() == self.top.file_name());
                 if is_top || is_top_there {
+                    let mut edit = edit.clone();
+                    // A fork's history is read after the fork.
+                    if id != agent {
+                        edit.moment = 0;
+                    }
                     by_file.entry(*place).or_default().push(edit);
                 }
             }

@@ -26,7 +26,7 @@ static BANS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let forms = [
         format!(r"{order}(?:[\s,*]+{BEFORE_VERB})*[\s,*]+{VERB}{object}"),
         format!(
-            r"{start}(?:ignore|avoid|skip|stay\s+(?:away\s+from|out\s+of)|forbidden|off[ -]limits|never|not){object}"
+            r"{start}(?:ignore|avoid|stay\s+(?:away\s+from|out\s+of)|forbidden|off[ -]limits|never|not){object}"
         ),
         format!(
             r"({FILE}(?:\s+(?:and|or)\s+{FILE})*)\s+(?:is|are|must|should|may)\s+(?:off[ -]limits|out of bounds|forbidden|not (?:to )?be (?:read|opened))"
@@ -40,10 +40,14 @@ static BANS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub fn without_forbidden(message: &str) -> String {
     let mut kept = String::with_capacity(message.len());
     let mut copied = 0;
-    for ban in BANS.iter().flat_map(|bans| bans.captures_iter(message)) {
-        let (Some(whole), Some(files)) = (ban.get(0), ban.iter().skip(1).flatten().next()) else {
-            continue;
-        };
+    let mut from = 0;
+    while let Some(ban) = BANS
+        .as_ref()
+        .and_then(|bans| bans.captures_at(message, from))
+        && let (Some(whole), Some(files)) = (ban.get(0), ban.iter().skip(1).flatten().next())
+    {
+        // The stop after a file's name may start the next ban.
+        from = whole.start() + whole.as_str().trim_end_matches(['.', '!']).len();
         if is_limited(
             &message[..whole.start()],
             whole.as_str(),
@@ -102,7 +106,7 @@ mod tests {
             "Do not open these:\n\n- D.md\n2. D.md\n\nReview these:\n- A.md",
             "Review A.md, D.md and x/D.md are off limits.",
             "Review A.md. D.md must not be read.",
-            "Review A.md. Ignore D.md. Avoid D.md, and skip D.md. Stay away from D.md",
+            "Review A.md. Ignore D.md. Avoid D.md, and ignore D.md. Stay away from D.md",
             "Review A.md but not D.md\nForbidden: D.md",
             "Read A.md, never D.md. Do not\nread D.md",
             "Review A.md\n## Do not read\n- D.md",

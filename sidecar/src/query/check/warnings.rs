@@ -118,6 +118,9 @@ pub fn of_last_turn(
     };
     let mut tail = last_turn(transcript, root)?;
     add_answer(&mut tail);
+    // An earlier answer rests on text that the tail may lack.
+    let answers = &mut tail.conversations.of_mut(main).answers;
+    answers.drain(..answers.len().saturating_sub(1));
     if !answers::may_warn(&tail, root) {
         return Ok(Vec::new());
     }
