@@ -201,6 +201,7 @@ def judge_commit(stage, commit):
         return "hidden by git" if is_hidden else "wrongly failed"
     lines = Counter(line[1:].strip() for line in diff.split("\n"))
     long = [line for line in diff.split("\n") if re.match(r"[-+][^-+].{40}", line) and lines[line[1:].strip()] == 1]
+    long = [line for line in long if "Subproject commit" not in line]
     if long and not whole["not_required"] and check(diff.replace(f"\n{long[-1]}\n", "\n"))["verdict"] == "pass":
         with open(stage.misses or os.devnull, "a") as log:
             print(f"passed without a line of {commit}", file=log)

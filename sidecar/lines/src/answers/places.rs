@@ -227,7 +227,7 @@ mod tests {
             "node:18",
             "a.rs:0",
             "v1.2:3",
-            "pg://app:pw@db.cloud:5432",
+            "pg://app:password@db.cloud:5432",
         ] {
             assert_eq!(cited_in(answer), [], "{answer}");
         }

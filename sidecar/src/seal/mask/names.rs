@@ -71,7 +71,11 @@ impl Secrecy {
         let is_kind_of_key = |word: &String| KINDS_OF_KEY.contains(&word.as_str());
         let is_qualified = !before.is_empty() || name.starts_with(['-', '?', '&']) || name == "Pwd";
         let is_capitals = !name.contains(char::is_lowercase) && !before.is_empty();
-        if before.first().is_some_and(|first| first == "no") {
+        // The second is how a test in Go names the value that it expects.
+        if before
+            .first()
+            .is_some_and(|first| first == "no" || first == "want")
+        {
             Self::None
         } else if is_ending(last)
             || (is_qualified && SHORT_WORDS.contains(&last.as_str()))
