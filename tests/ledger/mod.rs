@@ -635,3 +635,28 @@ fn prune_leaves_every_run_of_an_open_job() {
     );
     lab.sh("sidelight jobs --check");
 }
+
+#[test]
+fn no_text_of_a_job_keeps_a_token() {
+    let lab = lab(Lab::new());
+    let token = format!("ghp_{}", "aB3".repeat(12));
+    let words = format!("Sign in with {token}");
+    let rule = json!({"id": "login", "text": words});
+    let labelled = json!({"item_id": "a", "label": words, "inputs": ["A"]});
+    let mut c = Client::open(&lab, json!([rule]), json!([labelled]));
+    c.call(
+        "ask_user",
+        json!({"question": words, "choices": [words, "no"]}),
+    );
+    c.call(
+        "change_constraint",
+        json!({"constraint": rule, "source": words}),
+    );
+    c.call(
+        "record_evidence",
+        json!({"provenance": "app", "note": words}),
+    );
+    assert_eq!(c.job()["items"][0]["label"], "Sign in with [masked]");
+    let holders = lab.sh(&format!("grep -rl {token} ../store || test $? = 1"));
+    assert_eq!(holders, "");
+}

@@ -113,7 +113,8 @@ impl Transaction<'_> {
         )?;
         for constraint in constraints {
             constraint.validate()?;
-            let row = (&job, &constraint.id, serde_json::to_string(constraint)?);
+            let body = serde_json::to_string(&constraint.masked())?;
+            let row = (&job, &constraint.id, body);
             let added = self.change(
                 "INSERT OR IGNORE INTO rules (job, id, version, body) VALUES (?, ?, 1, ?)",
                 row,
@@ -150,6 +151,7 @@ impl Transaction<'_> {
                     policy.checks.keys()
                 );
             }
+            item.label = item.label.map(|label| mask::text(&label).into_owned());
             let row = (job, &id, serde_json::to_string(&item)?);
             let added = self.change(
                 "INSERT OR IGNORE INTO items (job, id, body, status) VALUES (?, ?, ?, 'pending')",

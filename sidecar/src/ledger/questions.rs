@@ -123,13 +123,14 @@ impl Transaction<'_> {
         );
         let id = new_id("q");
         let expires = self.now + i64::from(self.question_seconds);
+        let choices = Vec::from_iter(choices.iter().map(|choice| mask::text(choice)));
         let row = (
             &id,
             job,
             item,
             serde_json::to_string(purpose)?,
             mask::text(text),
-            serde_json::to_string(choices)?,
+            serde_json::to_string(&choices)?,
             expires,
         );
         self.change("INSERT INTO questions (id, job, item, purpose, text, choices, expires_at, status) VALUES (?, ?, ?, ?, ?, ?, ?, 'waiting')", row)?;
@@ -180,7 +181,7 @@ impl Transaction<'_> {
             None,
             &text,
             &YES_OR_NO.map(String::from),
-            &Effect::ChangeRule(constraint, version),
+            &Effect::ChangeRule(constraint.masked(), version),
         )
     }
 

@@ -4,6 +4,8 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::seal::mask;
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Constraint {
@@ -49,6 +51,14 @@ fn is_same(listed: &Value, given: &Value) -> bool {
 }
 
 impl Constraint {
+    /// The form that is stored. Its values stay as they are, since runs are held against them.
+    pub fn masked(&self) -> Self {
+        Self {
+            text: mask::text(&self.text).into_owned(),
+            ..self.clone()
+        }
+    }
+
     /// Half a rule would look enforced and not be.
     pub fn validate(&self) -> Result<()> {
         let id = &self.id;
