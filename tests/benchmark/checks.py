@@ -92,7 +92,8 @@ def growth(stage):
         name = f"f{n % 200}.py"
         return f"Review {name}", f"cat -n {name}", numbered(source(n % 200)), f"See {name}:7 and f{n % 7}.py:9."
 
-    grew(stage, "turns, for check", [best("check", saved(map(turn, range(size // 5)))) for size in sizes])
+    turns = [stage.size(100), stage.size(100) * 10]
+    grew(stage, "turns, for check", [best("check", saved(map(turn, range(count)))) for count in turns])
 
     seconds = []
     for size in sizes:
