@@ -327,6 +327,9 @@ impl Kernel {
             let path = self.supplied.path(index);
             journal.add(Event::ByteRanges(ByteRanges::new(path, ranges)));
         }
+        if let Some(gate) = &self.gate {
+            gate.unmark_files();
+        }
         self.checkpoint(reported, journal);
     }
 

@@ -192,6 +192,16 @@ impl Gate {
         std::iter::from_fn(|| self.events.recv_timeout(time_left()).ok()).collect()
     }
 
+    /// An open that is held while the observer exits is never let go: the kernel may close another of our groups
+    /// first, and that waits for the open. So the marks go while the gate's thread can still answer.
+    pub fn unmark_files(&self) {
+        if let Some(group) = self.shared.group.upgrade() {
+            group
+                .mark(libc::FAN_MARK_FLUSH, 0, Path::new("/"))
+                .log_failure("the gate cannot remove its marks");
+        }
+    }
+
     /// The ranges of each file that was opened, where they are known.
     pub fn ranges(&self) -> Vec<(usize, Vec<[u64; 2]>)> {
         let state = locked(&self.shared.state);
