@@ -74,6 +74,22 @@ fn a_stopped_observer_lets_go_of_the_worker_a_sibling_and_an_outsider() {
     });
 }
 
+/// Each further filesystem has a group that is newer than the gate's, and whose end waits for a held open.
+#[test]
+fn a_stopped_observer_of_two_filesystems_lets_go_of_the_worker() {
+    needs!("root");
+    let elsewhere = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let elsewhere = elsewhere.path().display();
+    let lab = Lab::new();
+    let mut run = lab.launch(
+        &format!("--id t --input A --input {elsewhere}"),
+        &format!("pause; timeout 20 cat {elsewhere} A | wc -l"),
+    );
+    run.await_pause();
+    kill(run.descendant("sidelight-watch"), SIGSTOP).unwrap();
+    assert_eq!(run.go_on().finish().ok(), "400\n");
+}
+
 #[test]
 fn an_observer_out_of_descriptors_fails_no_open() {
     needs!("root", "prlimit");

@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// Runs as the observer's process. `access` is what it may use, or why it cannot watch.
-pub fn serve(config: &ObserverConfig, access: Result<FanotifyAccess, Gap>) -> i32 {
+pub fn serve(config: &ObserverConfig, mut access: Result<FanotifyAccess, Gap>) -> i32 {
     let is_in_namespaces = access.as_ref().is_ok_and(FanotifyAccess::is_in_namespaces);
     let wrapper = if is_in_namespaces {
         None
@@ -54,6 +54,9 @@ pub fn serve(config: &ObserverConfig, access: Result<FanotifyAccess, Gap>) -> i3
     keep.extend(config.listener.as_ref().map(AsRawFd::as_raw_fd));
     os::process::keep_only_descriptors(&keep);
     os::process::raise_descriptor_limit();
+    if let Ok(access) = &mut access {
+        access.open_gate_group();
+    }
 
     let mut outer_runs = OuterRuns::join_sockets(config.outer_runs);
     outer_runs.exempt_own_opens();

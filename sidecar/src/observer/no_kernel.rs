@@ -22,6 +22,10 @@ impl FanotifyAccess {
         Err(GapReason::NotBuilt.gap("this build of Sidelight has no fanotify support"))
     }
 
+    pub fn open_gate_group(&mut self) {
+        match *self {}
+    }
+
     pub fn is_in_namespaces(&self) -> bool {
         match *self {}
     }

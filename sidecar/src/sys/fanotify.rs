@@ -13,8 +13,9 @@ use std::{
 };
 
 use fanotify::low_level::*;
+use nix::sys::resource::{Resource, getrlimit};
 
-use super::checked;
+use super::{checked, descriptors};
 use crate::sys::fanotify_events;
 
 /// Linux 5.17. With it, an event says which file was made or moved.
@@ -23,6 +24,8 @@ pub const REPORT_TARGET_FID: u32 = 0x1000;
 pub const READ_SIZE: usize = 1 << 18;
 /// No event is longer.
 pub const MAX_EVENT_BYTES: usize = 1024;
+/// The kernel's table of descriptors takes eight bytes for each number up to this.
+const HIGH_DESCRIPTOR: libc::rlim_t = 4095;
 
 /// A fanotify group. Dropping it lets every reader that it holds go on.
 pub struct Group(File, u32);
@@ -55,6 +58,20 @@ impl Group {
             Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Self::new(flags),
             group => group,
         }
+    }
+
+    /// A group that holds opens until it answers them. Its descriptor is numbered above any that a process needs.
+    ///
+    /// When a process ends, the kernel closes its highest descriptor first. The closing of any other group waits for an
+    /// open that this one holds, so if this one came later, the open and the process would wait for each other for ever.
+    pub fn for_permission() -> io::Result<Self> {
+        let flags =
+            FAN_CLASS_PRE_CONTENT | FAN_REPORT_TID | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
+        let group = Self::new(flags)?;
+        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let number = limit.saturating_sub(1).min(HIGH_DESCRIPTOR) as RawFd;
+        let moved = descriptors::copy(group.0.as_raw_fd(), number)?;
+        Ok(Self(moved.into(), flags))
     }
 
     /// A group that came over a socket. It counts as having no flag.

@@ -62,6 +62,7 @@ use crate::{
 /// What the observer may use.
 pub struct FanotifyAccess {
     group: Group,
+    gate_group: Option<Group>,
     /// Present when the worker has namespaces of its own, and the observer is inside them with root's rights.
     pub host_links: Option<HostLinks>,
 }
@@ -79,6 +80,7 @@ impl FanotifyAccess {
     pub fn privileged() -> io::Result<Self> {
         Ok(Self {
             group: Group::for_notification(true)?,
+            gate_group: None,
             host_links: None,
         })
     }
@@ -87,6 +89,7 @@ impl FanotifyAccess {
         match Group::for_notification(false) {
             Ok(group) => Ok(Self {
                 group,
+                gate_group: None,
                 host_links: None,
             }),
             Err(error) if error.raw_os_error() == Some(libc::EMFILE) => Err(failure(error)),
@@ -94,6 +97,13 @@ impl FanotifyAccess {
                 "the kernel refused fanotify: {}",
                 message::cause(&error.into())
             ))),
+        }
+    }
+
+    /// Call this before a thread starts. With threads, the kernel takes milliseconds to make room for a high descriptor.
+    pub fn open_gate_group(&mut self) {
+        if self.is_in_namespaces() {
+            self.gate_group = Group::for_permission().ok();
         }
     }
 
@@ -188,7 +198,7 @@ impl Kernel {
         let mut foreign_mounts = None;
         let privileged = access.host_links.is_some();
         if let Some(links) = access.host_links {
-            gate = Some(Gate::open(links.heartbeat, waker).map_err(failure)?);
+            gate = Some(Gate::open(access.gate_group, links.heartbeat, waker).map_err(failure)?);
             // An inherited folder leads the worker back to the host's mounts.
             let host_is_foreign = !scope.inherited.iter().any(|file| file.metadata.is_dir());
             let host_root = host_is_foreign.then_some(links.host_root);
@@ -326,9 +336,6 @@ impl Kernel {
         for (index, ranges) in self.gate.as_ref().map(Gate::ranges).unwrap_or_default() {
             let path = self.supplied.path(index);
             journal.add(Event::ByteRanges(ByteRanges::new(path, ranges)));
-        }
-        if let Some(gate) = &self.gate {
-            gate.unmark_files();
         }
         self.checkpoint(reported, journal);
     }

@@ -40,10 +40,8 @@ pub struct Gate {
 
 impl Gate {
     /// Where the kernel gives no blocking group, the gate only sends its heartbeat.
-    pub fn open(heartbeat: UnixStream, waker: Waker) -> io::Result<Self> {
-        let flags =
-            FAN_CLASS_PRE_CONTENT | FAN_REPORT_TID | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS;
-        let group = Group::new(flags).ok().map(Arc::new);
+    pub fn open(group: Option<Group>, heartbeat: UnixStream, waker: Waker) -> io::Result<Self> {
+        let group = group.map(Arc::new);
         let (sender, events) = mpsc::channel();
         let state = Arc::new(Mutex::new(GateState {
             events: Some(sender),
@@ -190,16 +188,6 @@ impl Gate {
         let deadline = Instant::now() + ANSWER_TIMEOUT * 2 / 3;
         let time_left = || deadline.saturating_duration_since(Instant::now());
         std::iter::from_fn(|| self.events.recv_timeout(time_left()).ok()).collect()
-    }
-
-    /// An open that is held while the observer exits is never let go: the kernel may close another of our groups
-    /// first, and that waits for the open. So the marks go while the gate's thread can still answer.
-    pub fn unmark_files(&self) {
-        if let Some(group) = self.shared.group.upgrade() {
-            group
-                .mark(libc::FAN_MARK_FLUSH, 0, Path::new("/"))
-                .log_failure("the gate cannot remove its marks");
-        }
     }
 
     /// The ranges of each file that was opened, where they are known.
