@@ -90,7 +90,7 @@ def anthropic(turn, tokens):
     yield {"type": "message_stop"}
 
 
-def anthropic_whole(turn):
+def anthropic_whole(turn, _tokens):
     if isinstance(turn, str):
         return {"role": "assistant", "content": [{"type": "text", "text": turn}]}
     calls = [{"type": "tool_use", "id": f"toolu_{next(numbers)}", "name": name, "input": given} for name, given in turn]
@@ -114,20 +114,62 @@ def openai(turn, tokens):
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
+def chat_message(turn):
+    if isinstance(turn, str):
+        return {"role": "assistant", "content": turn}
+    functions = [{"name": name, "arguments": json.dumps(given)} for name, given in turn]
+    calls = [
+        {"index": index, "id": f"call_{next(numbers)}", "type": "function", "function": function}
+        for index, function in enumerate(functions)
+    ]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def chat_whole(turn, tokens, key="message"):
+    choice = {"index": 0, key: chat_message(turn), "finish_reason": "stop" if isinstance(turn, str) else "tool_calls"}
+    usage = {"prompt_tokens": tokens, "completion_tokens": 1, "total_tokens": tokens + 1}
+    head = {"id": f"chat_{next(numbers)}", "object": "chat.completion", "created": 1, "model": "stub"}
+    return {**head, "choices": [choice], "usage": usage}
+
+
+def chat(turn, tokens):
+    yield {**chat_whole(turn, tokens, "delta"), "object": "chat.completion.chunk"}
+
+
 def google(turn, tokens):
     parts = [{"text": turn}] if isinstance(turn, str) else [{"functionCall": {"name": n, "args": a}} for n, a in turn]
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     yield {"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens}}
 
 
+def google_whole(turn, tokens):
+    return next(google(turn, tokens))
+
+
+def openai_whole(turn, tokens):
+    items = [event["item"] for event in openai(turn, tokens) if "item" in event]
+    output = [{"id": f"item_{next(numbers)}", **item} for item in items]
+    return {"id": f"resp_{next(numbers)}", "object": "response", "output": output}
+
+
+# By the end of a request's path: how to answer it as a stream, and how in one piece.
+APIS = {
+    "/messages": (anthropic, anthropic_whole),
+    "/responses": (openai, openai_whole),
+    "/chat/completions": (chat, chat_whole),
+    ":streamGenerateContent": (google, None),
+    ":generateContent": (None, google_whole),
+}
+
+
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        endings = {"/messages": anthropic, "/responses": openai, ":streamGenerateContent": google}
-        speak = next((speak for end, speak in endings.items() if self.path.split("?")[0].endswith(end)), None)
-        if not speak:
+        api = next((api for end, api in APIS.items() if self.path.split("?")[0].endswith(end)), None)
+        if not api:
             self.send_error(404)
             return
+        speak, speak_whole = api
         turn, tokens = next_turn(body)
         if turn == "KILL":
             # Hosts write their transcripts a moment late, which a real model always leaves them time for.
@@ -137,10 +179,11 @@ class Model(BaseHTTPRequestHandler):
         if turn == "REFUSE":
             self.send_error(400)
             return
-        if speak is anthropic and not body.get("stream"):
+        if speak_whole and not body.get("stream"):
             self.send_response(200)
+            self.send_header("Content-Type", "application/json")
             self.end_headers()
-            self.wfile.write(json.dumps(anthropic_whole(turn)).encode())
+            self.wfile.write(json.dumps(speak_whole(turn, tokens)).encode())
             return
         events = list(speak(turn, tokens))
         self.send_response(200)
@@ -149,6 +192,8 @@ class Model(BaseHTTPRequestHandler):
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+        if speak is chat:
+            self.wfile.write(b"data: [DONE]\n\n")
 
     def log_message(self, *_):
         pass
