@@ -36,6 +36,8 @@ pub struct Delivery {
     /// When the model's reply to it began.
     answered: Option<Moment>,
     is_withdrawn: bool,
+    /// Whether a request that the transcript does not have may have held it.
+    may_be_sent: bool,
 }
 
 /// What is known of one agent, beside its text.
@@ -243,10 +245,8 @@ impl Conversations {
         if delivery.answered.is_some_and(|answered| answered <= moment) {
             return Reach::Yes;
         }
-        if self
-            .of(self.received.pieces()[piece].agent)
-            .is_stopped_at(moment)
-        {
+        let conversation = self.of(self.received.pieces()[piece].agent);
+        if !delivery.may_be_sent && conversation.is_stopped_at(moment) {
             return Reach::No;
         }
         Reach::Perhaps(Doubt::Unanswered)
@@ -332,6 +332,7 @@ impl Conversations {
                     route: text.route,
                     answered: is_had.then_some(first),
                     is_withdrawn: false,
+                    may_be_sent: false,
                 });
         }
         let pieces = first..self.now();
@@ -476,6 +477,13 @@ impl Sink for Conversations {
             ItemKind::Withdrawal { id } => self.withdraw(agent, Some(id)),
             ItemKind::Rewind => self.withdraw(agent, None),
             ItemKind::PossibleDrop => self.of_mut(agent).unanswered.clear(),
+            ItemKind::PossibleReply => {
+                for (pieces, _) in &self.by_agent[agent.0].unanswered {
+                    for delivery in &mut self.deliveries[pieces.clone()] {
+                        delivery.may_be_sent = true;
+                    }
+                }
+            }
             ItemKind::Report(arguments) => {
                 let bytes = arguments.to_string().into_bytes();
                 // A host may record one call twice.

@@ -17,8 +17,8 @@ pub struct Call {
     pub moment: Moment,
 }
 
-const OLD_KEYS: [&str; 3] = ["old_string", "oldString", "old_str"];
-const NEW_KEYS: [&str; 3] = ["new_string", "newString", "new_str"];
+const OLD_KEYS: [&str; 5] = ["oldText", "old_text", "old_string", "oldString", "old_str"];
+const NEW_KEYS: [&str; 5] = ["newText", "new_text", "new_string", "newString", "new_str"];
 /// A script that has one of these writes a file.
 const SCRIPT_WRITES: [&str; 6] = [
     "write_text(",
@@ -87,7 +87,7 @@ impl Edit {
             .as_array()
             .map_or(std::slice::from_ref(input), Vec::as_slice);
         let of_step = |step: &Value| {
-            let text = |keys: [&str; 3]| keys.iter().find_map(|key| step[key].as_str());
+            let text = |keys: [&str; 5]| keys.iter().find_map(|key| step[key].as_str());
             match (text(OLD_KEYS), text(NEW_KEYS)) {
                 (Some(old), Some(new)) => Self::new(
                     call,

@@ -19,7 +19,16 @@ const ZSH_TASKS: &str = r#"    compadd -- $(${(Q)words[1]} completions zsh --ids
 "#;
 const FISH_TASKS: &str =
     "-a '(sidelight completions fish --ids-after -- (commandline -opc)[2..-1] 2>/dev/null)'";
-const HOSTS: [&str; 4] = ["claude-code", "codex", "gemini", "opencode"];
+const HOSTS: [&str; 8] = [
+    "claude-code",
+    "codex",
+    "copilot",
+    "gemini",
+    "kilo",
+    "opencode",
+    "pi",
+    "qwen",
+];
 /// It stands in for the word that is being typed.
 const NEXT_WORD: &str = "the-next-word";
 

@@ -16,7 +16,7 @@ use super::lookup::StoreFlag;
 use crate::{
     control::outer_runs::OuterRuns,
     hosts::{
-        adapter::{Adapter, Dialect, scripts},
+        adapter::{Adapter, Dialect, install, scripts},
         hook,
         hook::Answer,
     },
@@ -67,7 +67,18 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
             (dialect, recorder.context("the run has returned")?)
         }
         (.., Some(name)) => {
-            let adapter = Adapter::choose(Some(name), &[], &[])?;
+            let mut adapter = Adapter::choose(Some(name), &[], &[])?;
+            let keys = payload.as_ref().unwrap_or(&Value::Null);
+            // Neither the environment nor another host's settings bring the tools with which to report.
+            let mut asks = args.task.is_none();
+            if let Some(sender) = hook::other_sender(adapter.hooks.dialect, keys) {
+                adapter = Adapter::built_in(sender).context("the host has no adapter")?;
+                if install::is_installed(&adapter, &[], None) {
+                    tracing::debug!("this hook is passed over, as the host has its own");
+                    return Ok(());
+                }
+                asks = false;
+            }
             let dialect = adapter
                 .hooks
                 .dialect
@@ -76,20 +87,16 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
                 let call = hook::parse(dialect, &payload).map_err(|gap| anyhow!(gap.detail))?;
                 return print(dialect, payload, &Recorder::hear_stop(&call)?);
             }
-            if Recorder::is_attached_by_run(dialect) {
+            if Recorder::is_attached_by_run(&adapter) {
                 tracing::debug!(
                     "this installed hook is passed over, as `run` has attached its own"
                 );
                 return Ok(());
             }
-            let is_from_environment = args.task.is_some();
-            let keys = payload.as_ref().unwrap_or(&Value::Null);
-            if is_from_environment && scripts::is_heard_by_installed_hook(&adapter, keys) {
+            if args.task.is_some() && scripts::is_heard_by_installed_hook(&adapter, keys) {
                 tracing::debug!("this hook is passed over, as the host's settings have one too");
                 return Ok(());
             }
-            // The environment brings no tools with which to report.
-            let asks = !is_from_environment;
             let recorder =
                 Recorder::for_installed_hook(&adapter, dialect, &payload, bytes, &store, asks)?;
             recorder
@@ -99,21 +106,32 @@ fn record(args: &HookArgs, store: &StoreFlag, bytes: &[u8]) -> Result<()> {
         }
         _ => bail!("give --adapter, or --dialect and --task"),
     };
-    let mut answer = recorder.hear(hook::parse(dialect, &payload))?;
-    if let (None, Ok(payload)) = (&args.task, &payload) {
-        answer.notice = notice_at_stop(payload, store.path());
+    let call = hook::parse(dialect, &payload);
+    let stop = call
+        .as_ref()
+        .ok()
+        .and_then(|call| Some((call.transcript_at_main_stop()?, real_path(&call.folder))));
+    let mut answer = recorder.hear(call)?;
+    if let (None, Some((transcript, folder)), Ok(payload)) = (&args.task, stop, &payload)
+        && dialect.shows_notices()
+    {
+        let last_answer = payload["last_assistant_message"].as_str();
+        answer.notice = notice_at_stop(&transcript, last_answer, &folder, store.path());
     }
     print(dialect, payload, &answer)
 }
 
-/// A line for the person, if this is the main agent's stop and its turn has a warning.
-fn notice_at_stop(payload: &Value, store: &Path) -> Option<String> {
-    let stop = hook::main_stop(payload)?;
-    let folder = real_path(stop.folder);
-    let root = repository_top(&folder).unwrap_or(&folder);
+/// A line for the person, if the main agent's last turn has a warning.
+fn notice_at_stop(
+    transcript: &Path,
+    answer: Option<&str>,
+    folder: &Path,
+    store: &Path,
+) -> Option<String> {
+    let root = repository_top(folder).unwrap_or(folder);
     let mut outer_runs = OuterRuns::join();
     outer_runs.exempt_own_opens();
-    let found = warnings::of_last_turn(stop.transcript, stop.answer, root, store);
+    let found = warnings::of_last_turn(transcript, answer, root, store);
     summary::notice(
         &found
             .inspect_err(|error| tracing::warn!(%error, "the answer is not checked"))

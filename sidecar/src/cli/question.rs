@@ -97,6 +97,9 @@ impl<'a> Question<'a> {
         if !is_task && let Some(session) = self.sources.finder.find(&name)? {
             return self.sources.add_session(&session);
         }
+        if !is_task && id.is_dir() {
+            return self.sources.add_transcript(id);
+        }
         let found = if is_gate {
             flag.find_task_to_check(id)
         } else {

@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct SetupArgs {
-    /// claude-code, codex, gemini, opencode, or an adapter of your own
+    /// claude-code, codex, copilot, gemini, kilo, opencode, pi, qwen, or an adapter of your own
     host: OsString,
     /// Add Sidelight to the host's own settings, and keep all else in them
     #[arg(long, conflicts_with = "remove")]

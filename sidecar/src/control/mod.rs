@@ -37,7 +37,7 @@ pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A run outlives an upgrade. Raise this with any change to a message, or to the hooks' state.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Between two versions only the greeting and the exemption are used, so their serialized forms must stay.
 #[derive(Serialize, Deserialize)]

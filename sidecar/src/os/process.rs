@@ -5,6 +5,11 @@ use std::{
     os::fd::RawFd,
     path::{Path, PathBuf},
 };
+use std::{
+    io::{Read, Seek},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
 
 use nix::{
     sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit},
@@ -70,6 +75,30 @@ pub fn raise_descriptor_limit() {
     let raised =
         getrlimit(RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard));
     raised.log_failure("cannot raise the limit on descriptors");
+}
+
+/// What a command prints, with nothing on its standard input. It is killed at the timeout.
+pub fn output_within(mut command: Command, timeout: Duration) -> io::Result<Vec<u8>> {
+    let mut printed = tempfile::tempfile()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(printed.try_clone()?)
+        .stderr(Stdio::null());
+    let mut child = command.spawn()?;
+    let started = Instant::now();
+    // Where SIGCHLD is ignored, the child's end shows as an error.
+    while matches!(child.try_wait(), Ok(None)) {
+        if started.elapsed() > timeout {
+            child.kill()?;
+            child.wait()?;
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let mut bytes = Vec::new();
+    printed.rewind()?;
+    printed.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// The path of this program. On Linux with no /proc, it is found as the shell that started it found it.

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Result;
@@ -20,13 +20,17 @@ use crate::{
     task::{arrival, arrival::Channel, gap::GapReason},
 };
 
-/// A file's time can lag the clock by a tick.
+/// A file's time can lag the clock by so much.
+const TICK: Duration = Duration::from_millis(20);
+
+/// SQLite writes to a log beside its database.
 fn is_written_since(path: &Path, time: SystemTime) -> bool {
-    let modified = split_source(path)
-        .0
-        .metadata()
-        .and_then(|file| file.modified());
-    modified.is_ok_and(|modified| modified + std::time::Duration::from_millis(20) >= time)
+    let file = split_source(path).0;
+    let log = file.with_extension("db-wal");
+    let mut times = [file, &log]
+        .into_iter()
+        .flat_map(|path| path.metadata()?.modified());
+    times.any(|modified| modified + TICK >= time)
 }
 
 impl Recorder<'_> {
@@ -64,8 +68,8 @@ impl Recorder<'_> {
                         .is_some_and(|prompt| bare_prompt(sent).contains(&bare_prompt(prompt)))
             })
         };
-        let mut candidates = sessions.transcripts(&settings.folder);
-        candidates.retain(|path| is_written_since(path, settings.started) && is_ours(path));
+        let mut candidates = sessions.transcripts(&settings.folder, settings.started - TICK);
+        candidates.retain(is_ours);
         if let [path] = &candidates[..] {
             agent.source.use_given(path);
         }

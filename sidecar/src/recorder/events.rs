@@ -45,6 +45,12 @@ impl Recorder<'_> {
     fn follow(&mut self, mut call: HookCall, answer: &mut Answer) -> Result<()> {
         let kinds = call.events.iter().map(<&str>::from);
         tracing::debug!(session = %self.session.settings.main, agent = call.agent, events = ?Vec::from_iter(kinds), "a hook is called");
+        if self.is_of_inner_host(&call)? {
+            tracing::debug!(
+                "this hook is passed over, as it is of a host that an agent has started"
+            );
+            return Ok(());
+        }
         for event in &call.events {
             if let HostEvent::Call {
                 purpose: ToolPurpose::Sidelight { tool, .. },
@@ -223,6 +229,13 @@ impl Recorder<'_> {
             return Ok(());
         }
         source.is_expected |= call.expects_transcript;
+        // A prompt may start another transcript, and the one before has had its stop.
+        if !matches!(
+            event,
+            HostEvent::Start { .. } | HostEvent::Prompt { .. } | HostEvent::End
+        ) {
+            source.written_up_to = call.written_up_to;
+        }
         let Some(path) = &call.transcript else {
             return Ok(());
         };
@@ -252,6 +265,9 @@ impl Recorder<'_> {
     }
 
     fn take_prompt(&mut self, agent: &mut LockedAgent, text: &str, folder: &Path) -> Result<()> {
+        if agent.state.sent_back_with.take() == Some(prompt_digest(text)) {
+            return Ok(());
+        }
         self.end_turn(agent)?;
         agent.state.source.stop = None;
         if agent.state.expected_prompt.take() == Some(prompt_digest(text)) {

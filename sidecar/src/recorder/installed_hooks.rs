@@ -4,14 +4,14 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use sidelight_profile::{Digest, TaskId, event::Gap};
 
-use super::{Recorder, Settings, new_private_path};
+use super::{Recorder, Session, Settings, names::Name, new_private_path};
 use crate::{
     hosts::{
         adapter::{Adapter, Dialect},
         hook,
     },
     os::paths::real_path,
-    store::{Store, task_of_this_worker},
+    store::{Store, relations, task_of_this_worker},
 };
 
 impl<'a> Recorder<'a> {
@@ -26,10 +26,7 @@ impl<'a> Recorder<'a> {
     ) -> Result<Self> {
         let session = match payload {
             Ok(payload) => {
-                let named = payload["session_id"]
-                    .as_str()
-                    .or(payload["session"].as_str());
-                named.context("the payload names no session")?
+                hook::session_of(dialect, payload).context("the payload names no session")?
             }
             Err(gap) => hook::session_in(bytes).context(gap.detail.clone())?,
         };
@@ -39,6 +36,18 @@ impl<'a> Recorder<'a> {
             return Ok(recorder);
         }
         let call = hook::parse(dialect, payload).map_err(|gap| anyhow!("{}", gap.detail))?;
+        // A subagent's subagent may name only its parent.
+        if call.agent.is_some() {
+            let live = relations::ids_in(&store.path().join("live"), ".session");
+            let mut recorders = live
+                .iter()
+                .filter_map(|main| Some(Self::new(store, Session::open(store, main)?)));
+            if let Some(recorder) =
+                recorders.find(|recorder| recorder.named(&Name::Agent(session)).is_some())
+            {
+                return Ok(recorder);
+            }
+        }
         let folder = real_path(&call.folder);
         let mut settings = Settings::new(id, Some(dialect), &folder, &new_private_path()?);
         settings.instructions = adapter.instructions.paths_to_seal(&folder, &[]);
@@ -47,7 +56,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Whether `run` has attached the same hooks to this host, so that the installed ones would record everything twice.
-    pub fn is_attached_by_run(dialect: Dialect) -> bool {
+    pub fn is_attached_by_run(adapter: &Adapter) -> bool {
         let Some((store, id)) = task_of_this_worker() else {
             return false;
         };
@@ -55,6 +64,10 @@ impl<'a> Recorder<'a> {
             return false;
         };
         let settings = &recorder.session.settings;
-        settings.is_attached && settings.dialect == Some(dialect)
+        // Several hosts' plugins speak Sidelight's own dialect.
+        let is_same_host =
+            |name: &String| *name == adapter.name || settings.dialect != Some(Dialect::Sidelight);
+        settings.dialect == adapter.hooks.dialect
+            && settings.attached.as_ref().is_some_and(is_same_host)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read},
+    io::{BufReader, Read},
 };
 
 use anyhow::Result;
@@ -24,6 +24,7 @@ use crate::{
 
 /// A file in the session that says that some subagent has acted with no task.
 pub const UNKNOWN_SUBAGENT: &str = "unknown_subagent";
+const MAX_ADDED_PARAGRAPHS: usize = 8;
 const MAX_NOTE_BYTES: u64 = 4 << 20;
 
 pub enum Name<'a> {
@@ -33,6 +34,8 @@ pub enum Name<'a> {
     Agent(&'a str),
     /// Its own name, or the path of names down to it.
     Address(&'a str),
+    /// The host's id for one of the main agent's conversations.
+    Session(&'a str),
 }
 
 impl Recorder<'_> {
@@ -61,6 +64,30 @@ impl Recorder<'_> {
         })
     }
 
+    /// Whether a call is of another process of the host, which has inherited the hooks from an agent's command.
+    pub(super) fn is_of_inner_host(&self, call: &HookCall) -> Result<bool> {
+        let Some(session) = call
+            .host_session
+            .as_ref()
+            .filter(|_| self.session.settings.attached.is_some())
+        else {
+            return Ok(false);
+        };
+        if self.named(&Name::Session(&session.id)).is_some() {
+            return Ok(false);
+        }
+        let is_first = self.named(&Name::Session("")).is_none();
+        let goes_on =
+            !session.is_new_process && matches!(call.events[..], [HostEvent::Start { .. }]);
+        if is_first || goes_on {
+            for id in ["", &session.id] {
+                self.session
+                    .add_name(&Name::Session(id), &self.session.settings.main)?;
+            }
+        }
+        Ok(!is_first && !goes_on)
+    }
+
     /// The task of the agent that acts, if that can be told.
     pub(super) fn identify(&mut self, call: &HookCall) -> Result<Option<TaskId>> {
         let Some(id) = &call.agent else {
@@ -78,10 +105,20 @@ impl Recorder<'_> {
             // The host may not have written the file yet, and nothing needs the answer.
             (None, [HostEvent::Start { .. }]) => None,
             (None, [HostEvent::Prompt { text }]) => {
+                // A host may put what hooks have added in paragraphs before the message.
+                let starts = text
+                    .match_indices("\n\n")
+                    .map(|(at, _)| at)
+                    .take(MAX_ADDED_PARAGRAPHS);
+                let digests = Vec::from_iter(
+                    starts
+                        .chain([0])
+                        .map(|start| Some(prompt_digest(&text[start..]))),
+                );
                 let is_its = |task: &&TaskId| {
                     self.session
                         .peek(task)
-                        .is_some_and(|agent| agent.expected_prompt == Some(prompt_digest(text)))
+                        .is_some_and(|agent| digests.contains(&agent.expected_prompt))
                 };
                 only(waiting.iter().filter(is_its))
             }
@@ -168,11 +205,10 @@ fn only<'a>(mut tasks: impl Iterator<Item = &'a TaskId>) -> Option<TaskId> {
 /// The name that the host keeps for the dispatch that started an agent. It is empty if no call of a tool did.
 fn dispatch_name(dispatch_note: &DispatchNote) -> Option<String> {
     let (file, _) = files::open_regular(&dispatch_note.file).ok()?;
-    let mut line = String::new();
-    BufReader::new(file.take(MAX_NOTE_BYTES))
-        .read_line(&mut line)
-        .ok()?;
-    let first: serde_json::Value = serde_json::from_str(&line).ok()?;
+    let mut values =
+        serde_json::Deserializer::from_reader(BufReader::new(file.take(MAX_NOTE_BYTES)))
+            .into_iter();
+    let first: serde_json::Value = values.next()?.ok()?;
     match first
         .pointer(dispatch_note.pointer)
         .and_then(|name| name.as_str())

@@ -261,7 +261,11 @@ impl Recorder<'_> {
         folder: &Path,
     ) -> Result<bool> {
         if agent.state.source.is_there() {
-            if self.session.settings.dialect == Some(Dialect::ClaudeCode)
+            if self
+                .session
+                .settings
+                .dialect
+                .is_some_and(Dialect::shares_call_ids)
                 && !agent.state.source.is_given
             {
                 agent.state.source.last_call = Some(call.to_owned());

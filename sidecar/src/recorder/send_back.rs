@@ -58,6 +58,7 @@ impl Recorder<'_> {
             self.list_not_shown(&unmet, folder),
         );
         agent.state.source.stop = None;
+        agent.state.sent_back_with = Some(super::prompt_digest(&message));
         self.hand_over(agent, Message::SentBack(&message), folder)?;
         if let Some(run) = &mut agent.state.run {
             run.times_sent_back += 1;

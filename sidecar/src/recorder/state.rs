@@ -42,8 +42,8 @@ pub struct Settings {
     pub dialect: Option<Dialect>,
     /// Whether `run` made the main agent's task, and will end it.
     pub is_wrapped: bool,
-    /// Whether `run` gave the host its hooks.
-    pub is_attached: bool,
+    /// The adapter by which `run` gave the host its hooks, if it did.
+    pub attached: Option<String>,
     pub asks_for_report: bool,
     pub folder: StoredPath,
     pub instructions: Vec<PathToSeal>,
@@ -65,7 +65,7 @@ impl Settings {
             main,
             dialect,
             is_wrapped: false,
-            is_attached: false,
+            attached: None,
             asks_for_report: true,
             folder: folder.into(),
             instructions: Vec::new(),
@@ -92,6 +92,8 @@ pub struct AgentState {
     pub children: u32,
     /// The digest of the first message that was recorded for it, by which a hook knows that message again.
     pub expected_prompt: Option<Digest>,
+    /// The same for the message that has sent it back, which some hosts show to a hook as a prompt.
+    pub sent_back_with: Option<Digest>,
     pub is_prompted: bool,
     pub is_asked: bool,
     pub is_reminded: bool,
@@ -151,6 +153,7 @@ impl AgentState {
             run: None,
             children: 0,
             expected_prompt: None,
+            sent_back_with: None,
             is_prompted: false,
             is_asked: false,
             is_reminded: false,
@@ -338,6 +341,7 @@ impl Session {
         let key = match name {
             Name::Call(call) => format!("call {call}"),
             Name::Agent(id) => format!("agent {id}"),
+            Name::Session(id) => format!("session {id}"),
             Name::Address(address) => format!("address {address}"),
         };
         self.part("names").join(Digest::of(key.as_bytes()).hex())

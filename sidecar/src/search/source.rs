@@ -41,6 +41,8 @@ pub struct TextSource {
     pub is_expected: bool,
     /// The last call whose result the transcript must have.
     pub last_call: Option<String>,
+    /// The time up to which it must have been written.
+    pub written_up_to: Option<jiff::Timestamp>,
     pub has_spool: bool,
     /// When a hook last told of its stop, and the size of its transcript then. It is unset once the agent goes on.
     pub stop: Option<(SystemTime, u64)>,
@@ -107,6 +109,7 @@ impl TextSource {
         self.is_expected = true;
         self.is_appended = false;
         self.last_call = None;
+        self.written_up_to = None;
     }
 
     pub fn for_subagent(&self) -> Self {
@@ -152,7 +155,7 @@ impl TextSource {
             return None;
         }
         let mut text = read_alone(own, start).ok()?;
-        if text.lacks_history() || !self.has_last_call(&text) || text.is_unfinished() {
+        if text.lacks_history() || !self.has_caught_up(&text) || text.is_unfinished() {
             return None;
         }
         self.imply_reply(&mut text);
@@ -213,18 +216,30 @@ impl TextSource {
         text
     }
 
-    fn has_last_call(&self, text: &AgentText) -> bool {
+    fn has_caught_up(&self, text: &AgentText) -> bool {
         let answered = &text.transcripts.conversation(text.agent).answered;
-        self.last_call
+        let has_last_call = self
+            .last_call
             .as_ref()
-            .is_none_or(|call| answered.contains(call))
+            .is_none_or(|call| answered.contains(call));
+        has_last_call && text.transcripts.roster.sessions[0].written_up_to >= self.written_up_to
     }
 
     fn await_transcript(&self, root: &Path, may_wait: bool) -> Result<AgentText> {
         let started = Instant::now();
         loop {
-            let mut text = self.read_transcript(root)?;
-            if !may_wait || (self.has_last_call(&text) && !text.is_unfinished()) {
+            let mut text = match self.read_transcript(root) {
+                Err(_)
+                    if may_wait
+                        && self.written_up_to.is_some()
+                        && started.elapsed() < FLUSH_TIMEOUT =>
+                {
+                    thread::sleep(POLL_INTERVAL);
+                    continue;
+                }
+                text => text?,
+            };
+            if !may_wait || (self.has_caught_up(&text) && !text.is_unfinished()) {
                 return Ok(text);
             }
             if started.elapsed() > FLUSH_TIMEOUT {

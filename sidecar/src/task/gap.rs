@@ -14,6 +14,7 @@ pub enum GapReason {
     // No observer was there.
     NotWrapped,
     NotRequested,
+    BackgroundService,
     NotBuilt,
     Imported,
     ObserverLost,

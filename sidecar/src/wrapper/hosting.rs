@@ -27,6 +27,8 @@ pub struct Hosting {
     pub adapter: Adapter,
     /// Where the host works, which a flag of its own may change.
     pub folder: PathBuf,
+    /// Why the host's opens cannot be watched.
+    pub work_elsewhere: Option<String>,
     prompt: Option<String>,
     instructions: Vec<PathToSeal>,
     ask: bool,
@@ -82,6 +84,7 @@ impl Hosting {
         let is_plain_on_request = request.adapter.is_some() && adapter.name == "generic";
         Ok(Self {
             reaches_scripts: !is_plain_on_request,
+            work_elsewhere: adapter.work_elsewhere(command),
             prompt: told.prompt,
             instructions: adapter.instructions.paths_to_seal(&folder, command),
             ask: request.asks_for_report && !adapter.hooks.counts_turns(command),
@@ -215,7 +218,7 @@ impl Hosting {
             &private.join("text"),
         );
         settings.is_wrapped = true;
-        settings.is_attached = self.obstacle.is_none();
+        settings.attached = self.obstacle.is_none().then(|| self.adapter.name.clone());
         settings.asks_for_report = self.ask;
         settings.has_demands = !handoff.must_read.is_empty();
         settings.send_back_limit = send_back_limit;

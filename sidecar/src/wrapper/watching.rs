@@ -84,7 +84,14 @@ impl ObserverHandle {
                 .ok(),
             run_delegated: delegated::serve,
         };
-        let process = ObserverProcess::start(&config, watching != Watching::Off, identity)
+        let unwatched = match (watching, &plan.hosting.work_elsewhere) {
+            (Watching::Off, _) => {
+                Some(GapReason::NotRequested.gap("the run was started with --no-observe"))
+            }
+            (_, Some(reason)) => Some(GapReason::BackgroundService.gap(reason)),
+            (_, None) => None,
+        };
+        let process = ObserverProcess::start(&config, unwatched, identity)
             .context("cannot start the observer")?;
         Ok(Self {
             client: Client::new(ours)?,
@@ -167,11 +174,12 @@ impl Drop for ObserverHandle {
 }
 
 impl ObserverProcess {
-    fn start(config: &ObserverConfig, is_wanted: bool, identity: &Identity) -> Result<Self> {
+    /// `unwatched` says why it is to watch nothing.
+    fn start(config: &ObserverConfig, unwatched: Option<Gap>, identity: &Identity) -> Result<Self> {
         // If the caller ignored SIGCHLD, the worker's status would be thrown away.
         signals::catch(libc::SIGCHLD);
         #[cfg(fanotify)]
-        if is_wanted
+        if unwatched.is_none()
             && let Some(namespaces) = identity.as_root(|| Namespaces::enter(config, identity))??
         {
             return Ok(Self::InNamespaces(namespaces));
@@ -180,8 +188,7 @@ impl ObserverProcess {
             if identity.drop_root().is_err() {
                 return 1;
             }
-            if !is_wanted {
-                let gap = GapReason::NotRequested.gap("the run was started with --no-observe");
+            if let Some(gap) = unwatched {
                 return observer::serve(config, Err(gap));
             }
             observer::serve(config, FanotifyAccess::unprivileged())

@@ -76,6 +76,7 @@ impl<'a> SessionBuilder<'a> {
             main,
             branches: Vec::new(),
             commit: None,
+            written_up_to: None,
         });
         roster.agents.push(Agent {
             session,
@@ -152,6 +153,8 @@ impl<'a> SessionBuilder<'a> {
             Some(milliseconds) => Timestamp::from_millisecond(milliseconds).ok(),
             None => content::text(time).parse().ok(),
         };
+        let latest = self.time.max(self.session().written_up_to);
+        self.session().written_up_to = latest;
     }
 
     pub fn add(&mut self, agent: AgentId, kind: ItemKind) {
@@ -186,6 +189,26 @@ impl<'a> SessionBuilder<'a> {
         self.add(agent, ItemKind::Prompt { text, origin });
     }
 
+    /// Adds a message into which the host has put each attached file as `<file name="PATH">TEXT</file>`.
+    pub fn prompt_with_files(&mut self, agent: AgentId, message: &str) {
+        let mut words = String::new();
+        let mut files = Vec::new();
+        let mut rest = message;
+        while let Some((before, tagged)) = rest.split_once("<file name=\"")
+            && let Some((path, text)) = tagged.split_once("\">\n")
+            && let Some((text, after)) = text.split_once("\n</file>")
+        {
+            words += before;
+            files.push((path, text));
+            rest = after;
+        }
+        words += rest;
+        self.prompt(agent, Some(words.trim()));
+        for (path, text) in files {
+            self.attachment(agent, path, content::plain(text));
+        }
+    }
+
     pub fn has_prompt(&mut self, agent: AgentId) -> bool {
         self.so_far(agent).has_prompt
     }
@@ -207,6 +230,16 @@ impl<'a> SessionBuilder<'a> {
         if !text.trim().is_empty() {
             self.add(agent, ItemKind::Answer(text));
         }
+    }
+
+    /// Notes a compaction whose own request is not recorded. `keeps_unanswered` says that what has had no reply yet
+    /// stays as it is for the next request.
+    pub fn compaction(&mut self, agent: AgentId, summary: Option<&str>, keeps_unanswered: bool) {
+        self.add(agent, ItemKind::PossibleReply);
+        if !keeps_unanswered {
+            self.add(agent, ItemKind::PossibleDrop);
+        }
+        self.add(agent, ItemKind::Compaction { summary });
     }
 
     /// Adds standing rules. `paths` are the files that they may be from, one on each line.
@@ -382,6 +415,16 @@ impl<'a> SessionBuilder<'a> {
         });
         self.dispatches.insert(call.to_owned(), subagent);
         self.add(parent, ItemKind::Dispatch { subagent });
+        subagent
+    }
+
+    /// The subagent that has this id, or that this call dispatched, or else a new one. Its transcript has been found.
+    pub fn recorded_subagent(&mut self, id: &str, call: Option<&str>) -> AgentId {
+        let by_id = self.find_agent(|agent| agent.id.as_deref() == Some(id));
+        let known = by_id.or(call.and_then(|call| self.dispatched_by(call)));
+        let subagent = known.unwrap_or_else(|| self.add_subagent(self.main));
+        self.agent(subagent).id = Some(id.to_owned());
+        self.agent(subagent).presence = Presence::Recorded;
         subagent
     }
 

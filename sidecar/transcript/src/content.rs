@@ -21,6 +21,14 @@ pub fn plain(text: &str) -> Vec<Part<'_>> {
     vec![Part::Text(text.into())]
 }
 
+/// The text of a value that is sent as JSON, or as it stands if it is a string.
+pub fn as_json(value: &Value) -> Vec<Part<'_>> {
+    match value {
+        Value::String(text) => plain(text),
+        other => vec![Part::Text(strings(other).into())],
+    }
+}
+
 /// The same parts, as text that may not have reached the model.
 pub fn uncertain(parts: Vec<Part>) -> Vec<Part> {
     let in_doubt = parts.into_iter().map(|part| match part {

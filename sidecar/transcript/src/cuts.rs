@@ -12,7 +12,8 @@ pub struct Cut {
 }
 
 /// Whole lines: the text before a number, the text after it, and its unit.
-const COUNTING_LINES: [(&str, &str, &str); 7] = [
+const COUNTING_LINES: [(&str, &str, &str); 8] = [
+    ("...[truncated ", " chars]...", "character"),
     ("... [", " lines truncated] ...", "line"),
     ("... [", " characters truncated] ...", "character"),
     ("... [", " characters omitted] ...", "character"),
@@ -27,7 +28,9 @@ const COUNTING_ENDS: [(&str, &str); 2] = [
     (" chars truncated…", "character"),
 ];
 /// How a notice starts, and what stands before the path of the saved copy if it has one.
-const NOTICES: [(&str, &str); 7] = [
+const NOTICES: [(&str, &str); 9] = [
+    ("Output too large to read at once (", "Saved to: "),
+    ("The full output has been saved to: ", "saved to: "),
     ("Output too large (", "Full output saved to: "),
     ("Output too large. Showing first ", "For full output see: "),
     (

@@ -45,15 +45,18 @@ impl HostFolder {
     pub fn all() -> Vec<Self> {
         let of_format = |format: &'static Format| {
             let home = format.home.as_ref()?;
-            let moved = env::var_os(home.variable).filter(|value| !value.is_empty());
-            let folder = PathBuf::from(moved.unwrap_or(home.usual_folder.into()));
+            let moved = home.variables.iter().find_map(|(variable, sessions)| {
+                let value = env::var_os(variable).filter(|value| !value.is_empty())?;
+                Some(Path::new(&value).join(sessions))
+            });
+            let folder = moved.unwrap_or(home.usual_folder.into());
             let folder = match (folder.strip_prefix("~"), env::home_dir()) {
                 (Ok(rest), Some(user)) => user.join(rest),
                 _ => folder,
             };
             Some(Self {
                 host: format.form.code.to_owned(),
-                path: folder.join(home.sessions).into(),
+                path: folder.into(),
             })
         };
         forms::ALL.into_iter().filter_map(of_format).collect()
@@ -70,13 +73,21 @@ impl HostFolder {
         Some((format, format.home.as_ref()?))
     }
 
-    /// The transcripts of the sessions that may have been run in `folder`.
-    pub fn transcripts(&self, folder: &Path) -> Vec<PathBuf> {
-        let homes = self.format_and_home().into_iter();
-        let candidates =
-            homes.flat_map(|(_, home)| (home.candidates)(&self.path, &Places::only(folder)));
+    /// The transcripts of the sessions that were started in `folder`, and written to since some time.
+    pub fn transcripts(&self, folder: &Path, since: SystemTime) -> Vec<PathBuf> {
+        let Some((_, home)) = self.format_and_home() else {
+            return Vec::new();
+        };
+        let places = Places::only(folder);
+        let is_of_folder = |candidate: &Candidate| {
+            candidate.folder.is_some()
+                || (home.start_folder)(&candidate.source).is_ok_and(|start| {
+                    start.is_some_and(|start| places.start_in(&start) == Start::Inside)
+                })
+        };
+        let candidates = (home.candidates)(&self.path, &places).into_iter().flatten();
         candidates
-            .flatten()
+            .filter(|candidate| candidate.updated >= since && is_of_folder(candidate))
             .map(|candidate| candidate.source)
             .collect()
     }
@@ -127,12 +138,11 @@ impl<'a> Sessions<'a> {
         }
     }
 
-    /// Leaves out the transcripts whose names do not have this text, which is in lower case.
+    /// Leaves out the transcripts that do not have this text, which is in lower case, in their names or their folders'.
     pub fn with_name(mut self, part: &str) -> Self {
         self.unopened.retain(|(.., candidate)| {
-            files::file_name(&candidate.source)
-                .to_lowercase()
-                .contains(part)
+            let mut paths = candidate.source.ancestors().take(2);
+            paths.any(|path| files::file_name(path).to_lowercase().contains(part))
         });
         self
     }

@@ -120,6 +120,8 @@ pub enum ItemKind<'a> {
     Rewind,
     /// The host may leave out all that has had no reply yet, so no later reply shows it.
     PossibleDrop,
+    /// A request that the transcript does not have, such as one for a summary, may have held all that has had no reply yet.
+    PossibleReply,
     /// The arguments of a call of `report_reading`.
     Report(&'a Value),
     Dispatch {

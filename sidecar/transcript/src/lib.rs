@@ -17,6 +17,7 @@ mod places;
 mod read;
 mod reader;
 mod records;
+mod requests;
 mod roster;
 mod tools;
 

@@ -2,12 +2,12 @@
 
 use std::{fs::File, io, io::Read, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
     builder::{Extent, SessionBuilder},
     files,
-    forms::{self, ACCEPTED_FORMS, opencode},
+    forms::{self, ACCEPTED_FORMS, look_alikes, opencode, request_folder},
     item::Sink,
     reader::{Format, Reader, feed},
     records::{self, Record},
@@ -44,7 +44,7 @@ pub fn could_start_with(start: &[u8]) -> bool {
     start.starts_with(opencode::DATABASE_SIGNATURE) || (is_text && !is_tar && !start.is_empty())
 }
 
-/// Adds the session in a file, with its subagents, unless the roster has it. `-` is standard input.
+/// Adds the session in a file or a folder, with its subagents, unless the roster has it. `-` is standard input.
 ///
 /// A database holds many sessions. There `source` may end in `#ID`, and otherwise means the latest of `folder`.
 pub fn read(
@@ -62,6 +62,9 @@ pub fn read(
     }
     let (path, session) = files::split_source(source);
     let path = path.canonicalize()?;
+    if path.is_dir() {
+        return request_folder::read(roster, sink, &path, progress);
+    }
     let mut file = files::open(&path)?;
     let mut start = Vec::new();
     file.by_ref().take(512).read_to_end(&mut start)?;
@@ -112,11 +115,15 @@ pub fn read_alone(
     })
 }
 
-fn format_of(record: &[u8]) -> Option<&'static Format> {
-    let record = records::parse(record).ok()?;
-    forms::ALL
-        .into_iter()
-        .find(|format| (format.recognises)(&record))
+fn format_of(record: &[u8]) -> Result<Option<&'static Format>> {
+    let Ok(record) = records::parse(record) else {
+        return Ok(None);
+    };
+    if let Some(reason) = look_alikes::refusal(&record) {
+        bail!(reason);
+    }
+    let mut formats = forms::ALL.into_iter();
+    Ok(formats.find(|format| (format.recognises)(&record)))
 }
 
 fn read_records(
@@ -136,7 +143,7 @@ fn read_records(
         if let Record::Json(bytes) = record {
             progress.advance(bytes.len());
             if reading.is_none()
-                && let Some(format) = format_of(bytes)
+                && let Some(format) = format_of(bytes)?
                 && let Some((roster, sink)) = unused.take()
             {
                 let mut builder = SessionBuilder::start(roster, sink, format.form, path.to_owned());
@@ -162,6 +169,9 @@ fn read_records(
         feed(reader.as_mut(), builder, main, record, path)
     })?;
     let (mut builder, mut reader) = reading.with_context(unknown_form)?;
+    if let Some(reason) = reader.refusal() {
+        bail!(reason);
+    }
     reader.finish(&mut builder, path);
     builder.check_limits()
 }

@@ -31,13 +31,13 @@ pub struct Format {
 }
 
 pub struct Home {
-    /// The variable that moves the host's folder, the folder without it, and the part of that which holds sessions.
-    pub(crate) variable: &'static str,
+    /// The folder that holds its sessions.
     pub(crate) usual_folder: &'static str,
-    pub(crate) sessions: &'static str,
+    /// The variables that move that folder, strongest first, each with the path from its value to the sessions.
+    pub(crate) variables: &'static [(&'static str, &'static str)],
     /// The variable in which the host gives a session's id to the commands that it runs.
     pub(crate) session_variable: Option<&'static str>,
-    /// Given that part, the sessions that may be of some places, and the folders that cannot be searched.
+    /// Given that folder, the sessions that may be of some places, and the folders that cannot be searched.
     pub(crate) candidates: fn(&Path, &Places) -> Vec<Result<Candidate>>,
     /// The folder in which a candidate started. `None` unless it is a main agent's, and got as far as a message.
     pub(crate) start_folder: fn(&Path) -> Result<Option<String>>,
@@ -80,6 +80,11 @@ pub(crate) trait Reader {
 
     /// Ends a session's own file, and reads those of its subagents.
     fn finish(&mut self, _builder: &mut SessionBuilder, _path: &Path) {}
+
+    /// Why the file is refused, if only its last record has shown that it is not of this form.
+    fn refusal(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Gives a reader the next record of the file at `path`.

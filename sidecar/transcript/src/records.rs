@@ -17,7 +17,7 @@ pub const MAX_RECORD_BYTES: usize = 256 << 20;
 pub const MAX_NESTING: usize = 100;
 
 /// The keys under which a document has its list.
-const LIST_KEYS: [&str; 2] = ["\"messages\"", "\"steps\""];
+pub const LIST_KEYS: [&str; 5] = ["messages", "steps", "input", "history", "contents"];
 
 #[derive(Debug, PartialEq)]
 pub enum Record<'a> {
@@ -211,7 +211,8 @@ impl<F: FnMut(Record) -> Result<()>> Splitter<F> {
             .unwrap_or_default()
             .trim_ascii_end();
         // A record that has said what kind it is, is no document.
-        LIST_KEYS.iter().any(|name| key.ends_with(name.as_bytes()))
+        let name = key.rsplit(|byte| *byte == b'"').nth(1);
+        LIST_KEYS.iter().any(|known| name == Some(known.as_bytes()))
             && !self.record.starts_with(b"{\"type\"")
     }
 

@@ -37,6 +37,8 @@ pub struct Session {
     pub branches: Vec<String>,
     /// The commit that was checked out when it started.
     pub commit: Option<String>,
+    /// The time of its latest record, of any kind.
+    pub written_up_to: Option<jiff::Timestamp>,
 }
 
 #[derive(Default)]

@@ -5,7 +5,11 @@ use serde_json::Value;
 use crate::{content, item::FileRead};
 
 /// Arguments that hold what the agent wrote, and not where.
-const PROSE_KEYS: [&str; 20] = [
+const PROSE_KEYS: [&str; 24] = [
+    "edits",
+    "new_text",
+    "old_text",
+    "summary",
     "content",
     "contents",
     "description",
@@ -34,7 +38,9 @@ pub const REPORT_TOOL: &str = "report_reading";
 pub const ANSWER_TOOL: &str = "StructuredOutput";
 const READ_TOOLS: [&str; 4] = ["read", "read_file", "view", "view_file"];
 /// Tools that return a message or a list of names, and never a file in any form.
-const QUIET_TOOLS: [&str; 13] = [
+const QUIET_TOOLS: [&str; 15] = [
+    "agent",
+    "subagent",
     "Agent",
     "Glob",
     "SendMessage",
@@ -50,7 +56,10 @@ const QUIET_TOOLS: [&str; 13] = [
     "update_plan",
 ];
 
-const WRITE_TOOLS: [&str; 11] = [
+const WRITE_TOOLS: [&str; 14] = [
+    "create",
+    "editor",
+    "notebook_edit",
     "create_file",
     "edit",
     "edit_file",
@@ -108,12 +117,13 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
         .iter()
         .chain(&["absolute_path"])
         .find_map(|key| input[key].as_str())?;
-    let number = |keys: [&str; 2]| keys.iter().find_map(|key| input[key].as_u64());
-    let is_from_start = number(["offset", "start_line"]).is_none_or(|first| first <= 1);
+    let number = |places: [&str; 3]| places.iter().find_map(|at| input.pointer(at)?.as_u64());
+    let first = number(["/offset", "/start_line", "/view_range/0"]);
+    let is_from_start = first.is_none_or(|first| first <= 1);
     Some(FileRead {
         path: path.to_owned(),
         first_lines: if is_from_start {
-            number(["limit", "end_line"])
+            number(["/limit", "/end_line", "/view_range/1"])
         } else {
             None
         },

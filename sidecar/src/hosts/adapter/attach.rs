@@ -4,8 +4,8 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::OsString,
-    fs,
-    path::{Component, Path},
+    fs, io,
+    path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,6 +15,8 @@ use sidelight_profile::{Digest, TaskId};
 
 use super::{install::SettingsFile, scripts::ForScripts};
 use crate::{os::paths::variable, store::Store};
+
+const MERGED_SETTINGS: &str = "settings-with-sidelight.json";
 
 /// The form of the payloads that a host gives its hooks.
 #[derive(
@@ -28,12 +30,24 @@ pub enum Dialect {
     /// Sidelight's own, for a plugin to speak.
     Sidelight,
     Gemini,
+    Copilot,
+    Qwen,
 }
 
 impl Dialect {
     /// Whether its hooks tell of each agent's messages and calls. If not, they only tell of the main agent's stop.
     pub fn records(self) -> bool {
         self != Self::Gemini
+    }
+
+    /// Whether its hooks know each call by the id that its transcript has.
+    pub fn shares_call_ids(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Qwen)
+    }
+
+    /// Whether a hook can give the person a line that the model does not get.
+    pub fn shows_notices(self) -> bool {
+        !matches!(self, Self::Copilot | Self::Gemini)
     }
 }
 
@@ -46,7 +60,8 @@ impl TryFrom<String> for Template {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const KNOWN: [&str; 9] = [
+        const KNOWN: [&str; 10] = [
+            "adapter}",
             "folder}",
             "hook}",
             "program}",
@@ -72,7 +87,10 @@ impl TryFrom<String> for Template {
 pub struct Hooks {
     pub dialect: Option<Dialect>,
     /// Files to write in a private folder.
-    files: BTreeMap<String, Template>,
+    pub(super) files: BTreeMap<String, Template>,
+    /// A built-in adapter whose files are wanted too.
+    pub(super) files_from: Option<String>,
+    settings: Option<SettingsForRun>,
     arguments: Vec<Template>,
     environment: BTreeMap<String, Template>,
     /// The same for the tools, which `--no-ask` leaves out.
@@ -89,6 +107,32 @@ pub struct Hooks {
     /// What `setup --install` edits, and what it then tells the user.
     pub install: Vec<SettingsFile>,
     pub after_install: Option<String>,
+}
+
+/// Settings for a host that reads them from a file which a variable names.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SettingsForRun {
+    variable: String,
+    /// The file that it reads without the variable.
+    usual: PathBuf,
+    merge: Template,
+    /// The same for the tools, which `--no-ask` leaves out.
+    ask_merge: Option<Template>,
+}
+
+impl SettingsForRun {
+    /// What the host would have read, which its copy must keep.
+    fn of_user(&self) -> Result<Value> {
+        // An outer run's copy has that run's hooks and server.
+        let named = variable(&self.variable).filter(|path| !path.ends_with(MERGED_SETTINGS));
+        let path = named.unwrap_or(self.usual.clone());
+        match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Value::Null),
+            read => serde_json::from_slice(&read?)
+                .with_context(|| format!("{} is not plain JSON", path.display())),
+        }
+    }
 }
 
 /// What the placeholders stand for.
@@ -117,7 +161,8 @@ pub struct Attachment {
 
 impl Hooks {
     pub fn attach_anything(&self) -> bool {
-        let variables = self.environment.len() + self.ask_environment.len();
+        let variables =
+            self.environment.len() + self.ask_environment.len() + self.settings.iter().len();
         self.files.len() + self.arguments.len() + self.ask_arguments.len() + variables > 0
     }
 
@@ -146,7 +191,8 @@ impl Hooks {
                 return Some(format!("{name} is set, and is not plain JSON"));
             }
         }
-        None
+        let unreadable = self.settings.as_ref()?.of_user().err()?;
+        Some(unreadable.to_string())
     }
 
     fn is_users_own_setting(&self, word: &str) -> bool {
@@ -191,13 +237,30 @@ impl Hooks {
                 .or_insert_with(|| json_variable(name).unwrap_or_default());
             merge(theirs, ours);
         }
-        let variables = values
-            .into_iter()
-            .map(|(name, value)| (name.clone(), value.to_string().into()));
-        Ok(Attachment {
-            command,
-            variables: variables.collect(),
-        })
+        let mut variables = Vec::from_iter(
+            values
+                .into_iter()
+                .map(|(name, value)| (name.clone(), value.to_string().into())),
+        );
+        if let Some(settings) = &self.settings {
+            let mut merged = settings.of_user()?;
+            for text in settings
+                .ask_merge
+                .iter()
+                .filter(|_| with_tools)
+                .chain([&settings.merge])
+            {
+                let ours = serde_json::from_str(&self.fill(text, wiring)?);
+                merge(
+                    &mut merged,
+                    ours.context("hooks.settings: what is to be merged is not JSON")?,
+                );
+            }
+            let path = wiring.folder()?.join(MERGED_SETTINGS);
+            fs::write(&path, merged.to_string())?;
+            variables.push((settings.variable.clone(), path.into()));
+        }
+        Ok(Attachment { command, variables })
     }
 
     pub(super) fn write_files(&self, wiring: &Wiring) -> Result<()> {
@@ -263,6 +326,7 @@ impl Hooks {
             ("url", file) => {
                 json!(format!("file://{}", utf8(&wiring.folder()?.join(file))?)).to_string()
             }
+            ("adapter", "") => json!(wiring.adapter).to_string(),
             ("hook", "") => json!(hook()?).to_string(),
             ("program", "") => json!(mcp[0]).to_string(),
             ("mcp", "") => json!(mcp[1..]).to_string(),

@@ -11,6 +11,8 @@ use std::{
     ffi::{OsStr, OsString},
     fs, io,
     path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
@@ -21,6 +23,7 @@ use serde::Deserialize;
 
 use crate::os::{
     paths::{at_home, real_path},
+    process,
     settings::{configuration_folder, parse_toml, read_toml},
 };
 
@@ -29,13 +32,21 @@ const LAUNCHERS: [&str; 9] = [
     "env", "timeout", "nice", "nohup", "npx", "bunx", "pnpx", "stdbuf", "time",
 ];
 
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+
 const GENERIC: &str = include_str!("../../../adapters/generic.toml");
-const BUILT_IN: [&str; 6] = [
+const BUILT_IN: [&str; 12] = [
     include_str!("../../../adapters/claude-code.toml"),
     include_str!("../../../adapters/codex.toml"),
+    include_str!("../../../adapters/cline.toml"),
+    include_str!("../../../adapters/copilot.toml"),
     include_str!("../../../adapters/gemini.toml"),
+    include_str!("../../../adapters/kilo.toml"),
     include_str!("../../../adapters/opencode.toml"),
+    include_str!("../../../adapters/opencode-2.toml"),
     include_str!("../../../adapters/openprose.toml"),
+    include_str!("../../../adapters/pi.toml"),
+    include_str!("../../../adapters/qwen.toml"),
     GENERIC,
 ];
 
@@ -58,11 +69,31 @@ pub struct Adapter {
     leave_out: Vec<PathBuf>,
     /// The host among whose sessions the transcript is found, if no hook names it.
     pub transcripts: Option<String>,
+    service: Option<Service>,
+    later_version: Option<LaterVersion>,
     pub prompt: Option<Prompt>,
     #[serde(default)]
     pub instructions: Instructions,
     #[serde(default)]
     pub hooks: Hooks,
+}
+
+/// Says that the host may hand its work to a background process, which is not the worker's.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Service {
+    /// The flags with which it does the work itself.
+    #[serde(default)]
+    unless: Vec<String>,
+}
+
+/// A version of the host that has the same command, and needs another adapter.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LaterVersion {
+    /// How the answer to `--version` starts.
+    prints: String,
+    adapter: String,
 }
 
 impl Adapter {
@@ -74,14 +105,20 @@ impl Adapter {
         command: &[OsString],
         workspace: &[PathBuf],
     ) -> Result<Self> {
-        let (adapter, path) = match asked {
+        let (mut adapter, path) = match asked {
             Some(name) if is_file_name(name) => {
                 (Self::read(name.as_ref())?, Some(PathBuf::from(name)))
             }
             _ => Self::find(asked, command)?,
         };
+        if let Some(name) = &adapter.hooks.files_from {
+            let other = Self::built_in(name).with_context(|| {
+                format!("hooks.files_from: there is no built-in adapter {name:?}")
+            })?;
+            adapter.hooks.files.extend(other.hooks.files);
+        }
         if let Some(path) = path
-            && adapter.hooks.attach_anything()
+            && (adapter.hooks.attach_anything() || adapter.later_version.is_some())
             && lies_in(&path, workspace)?
         {
             bail!(
@@ -89,7 +126,46 @@ impl Adapter {
                 path.display()
             );
         }
-        Ok(adapter)
+        match &adapter.later_version {
+            Some(later) if adapter.version_starts_with(&later.prints, command) => {
+                Self::built_in(&later.adapter).context("the later version has no adapter")
+            }
+            _ => Ok(adapter),
+        }
+    }
+
+    /// A host that gives no answer in time may be of any version, and counts as that one.
+    fn version_starts_with(&self, start: &str, command: &[OsString]) -> bool {
+        let Some(host) = self
+            .host_word(command)
+            .filter(|at| self.is_called(&file_name(&command[*at])))
+        else {
+            return false;
+        };
+        let mut asking = Command::new(&command[0]);
+        asking.args(&command[1..=host]).arg("--version");
+        match process::output_within(asking, VERSION_TIMEOUT) {
+            Ok(printed) => printed.starts_with(start.as_bytes()),
+            Err(error) => error.kind() == io::ErrorKind::TimedOut,
+        }
+    }
+
+    /// Why the kernel cannot tell what this command's agent opens, if it cannot.
+    pub fn work_elsewhere(&self, command: &[OsString]) -> Option<String> {
+        let flags = &self.service.as_ref()?.unless;
+        if command
+            .iter()
+            .any(|word| flags.iter().any(|flag| **flag == *word))
+        {
+            return None;
+        }
+        let advice = flags
+            .first()
+            .map(|flag| format!("; give it {flag} to have them watched"));
+        Some(format!(
+            "the host may work through its background service, whose opens are not the worker's{}",
+            advice.unwrap_or_default()
+        ))
     }
 
     /// What a hook must give `--adapter` to find, from any folder, the adapter that `asked` has found.

@@ -22,11 +22,51 @@ pub struct HookCall {
     /// A file in which the host says which dispatch started the agent.
     #[serde(skip)]
     pub dispatch_note: Option<DispatchNote>,
+    /// For a host that writes its transcript late: the time of a record that must be there before it is searched.
+    #[serde(skip)]
+    pub written_up_to: Option<jiff::Timestamp>,
+    /// For a host whose hooks come through the environment, and so reach another that its agent starts.
+    #[serde(skip)]
+    pub host_session: Option<HostSession>,
+}
+
+impl HookCall {
+    /// One of the main agent's, with no transcript.
+    pub fn new(folder: impl Into<PathBuf>, events: Vec<HostEvent>) -> Self {
+        Self {
+            agent: None,
+            folder: folder.into(),
+            events,
+            transcript: None,
+            expects_transcript: false,
+            dispatch_note: None,
+            written_up_to: None,
+            host_session: None,
+        }
+    }
+
+    /// The main agent's transcript, if this tells of its stop.
+    pub fn transcript_at_main_stop(&self) -> Option<PathBuf> {
+        let is_stop = |event: &HostEvent| matches!(event, HostEvent::Stop { .. });
+        let transcript = self
+            .transcript
+            .as_ref()
+            .filter(|path| self.agent.is_none() && path.is_file());
+        transcript
+            .filter(|_| self.events.iter().any(is_stop))
+            .cloned()
+    }
+}
+
+pub struct HostSession {
+    pub id: String,
+    /// Whether the host has only now been started.
+    pub is_new_process: bool,
 }
 
 pub struct DispatchNote {
     pub file: PathBuf,
-    /// Where in the JSON on its first line the dispatch's name is.
+    /// Where in its first JSON value the dispatch's name is.
     pub pointer: &'static str,
 }
 
@@ -160,7 +200,7 @@ pub struct Answer {
     /// A reason for it not to stop yet.
     pub remind: Option<String>,
     /// A line for the person.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
     /// Whether to approve the call, which is of one of Sidelight's tools.
     pub approve: bool,

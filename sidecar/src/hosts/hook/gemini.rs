@@ -9,12 +9,8 @@ pub fn parse(payload: &Value) -> Result<HookCall> {
     let transcript = payload["transcript_path"]
         .as_str()
         .context("it has no `transcript_path`")?;
-    Ok(HookCall {
-        agent: None,
-        folder: payload["cwd"].as_str().unwrap_or_default().into(),
-        events: vec![HostEvent::Stop { can_go_on: true }],
-        transcript: Some(transcript.into()),
-        expects_transcript: true,
-        dispatch_note: None,
-    })
+    let folder = payload["cwd"].as_str().unwrap_or_default();
+    let mut call = HookCall::new(folder, vec![HostEvent::Stop { can_go_on: true }]);
+    call.transcript = Some(transcript.into());
+    Ok(call)
 }

@@ -2,14 +2,17 @@
 
 mod claude_code;
 mod codex;
+mod copilot;
 mod event;
 mod gemini;
+mod qwen;
 
-use std::{io::Read, path::Path};
+use std::io::Read;
 
 use anyhow::{Context, Result};
 pub use event::{
-    Answer, Dispatch, DispatchNote, HookCall, HostEvent, OutputText, ToolOutput, ToolPurpose,
+    Answer, Dispatch, DispatchNote, HookCall, HostEvent, HostSession, OutputText, ToolOutput,
+    ToolPurpose,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -45,6 +48,21 @@ pub fn session_in(bytes: &[u8]) -> Option<&str> {
         .find_map(|key| Some(memchr::memmem::find(bytes, key.as_bytes())? + key.len()))?;
     let id = bytes[at..].split(|byte| *byte == b'"').nth(1)?;
     std::str::from_utf8(id).ok()
+}
+
+/// The host's id for the session that a payload is of.
+pub fn session_of(dialect: Dialect, payload: &Value) -> Option<&str> {
+    match dialect {
+        Dialect::Copilot => copilot::session(payload),
+        _ => payload["session_id"]
+            .as_str()
+            .or(payload["session"].as_str()),
+    }
+}
+
+/// The adapter of the host that has sent a payload, if that is not the host in whose settings the hook stands.
+pub fn other_sender(dialect: Option<Dialect>, payload: &Value) -> Option<&'static str> {
+    (dialect == Some(Dialect::ClaudeCode) && copilot::is_sender(payload)).then_some("copilot")
 }
 
 /// A payload's JSON, or the gap that its loss leaves.
@@ -91,6 +109,8 @@ pub fn parse(dialect: Dialect, payload: &Result<Value, Gap>) -> Result<HookCall,
     let call = match dialect {
         Dialect::ClaudeCode => claude_code::parse(payload),
         Dialect::Codex => codex::parse(payload),
+        Dialect::Copilot => copilot::parse(payload),
+        Dialect::Qwen => qwen::parse(payload),
         Dialect::Gemini => gemini::parse(payload),
         // The cause could quote the payload, and so a file's content.
         Dialect::Sidelight => HookCall::deserialize(payload)
@@ -105,7 +125,10 @@ pub fn parse(dialect: Dialect, payload: &Result<Value, Gap>) -> Result<HookCall,
 /// What to print, if anything.
 pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Value> {
     let event = &payload["hook_event_name"];
-    let specific = |key: &str, value: &str| json!({"hookSpecificOutput": {"hookEventName": event, key: value}});
+    let specific = |key: &str, value: &str| match dialect {
+        Dialect::Copilot => json!({key: value}),
+        _ => json!({"hookSpecificOutput": {"hookEventName": event, key: value}}),
+    };
     if dialect == Dialect::Sidelight {
         return Some(json!(answer));
     }
@@ -125,26 +148,10 @@ pub fn answer(dialect: Dialect, payload: &Value, answer: &Answer) -> Option<Valu
         return Some(json!({"systemMessage": notice}));
     }
     // Codex is told in its configuration.
-    if answer.approve && dialect == Dialect::ClaudeCode {
+    if answer.approve && dialect != Dialect::Codex {
         return Some(specific("permissionDecision", "allow"));
     }
     None
-}
-
-/// What Claude Code and Codex tell when their main agent stops.
-pub struct MainStop<'a> {
-    pub folder: &'a Path,
-    pub transcript: &'a Path,
-    pub answer: Option<&'a str>,
-}
-
-pub fn main_stop(payload: &Value) -> Option<MainStop<'_>> {
-    let stop = MainStop {
-        folder: payload["cwd"].as_str()?.as_ref(),
-        transcript: payload["transcript_path"].as_str()?.as_ref(),
-        answer: payload["last_assistant_message"].as_str(),
-    };
-    (payload["hook_event_name"] == "Stop").then_some(stop)
 }
 
 fn string_at(object: &Value, key: &str) -> Result<String> {
@@ -154,19 +161,16 @@ fn string_at(object: &Value, key: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-/// The keys that Claude Code and Codex spell alike.
+/// The keys that Claude Code, Codex and Qwen Code spell alike.
 fn shared_call(payload: &Value, events: Vec<HostEvent>) -> Result<HookCall> {
     let own_transcript = payload["agent_transcript_path"].as_str();
-    Ok(HookCall {
-        agent: payload["agent_id"].as_str().map(str::to_owned),
-        folder: string_at(payload, "cwd")?.into(),
-        events,
-        transcript: own_transcript
-            .or(payload["transcript_path"].as_str())
-            .map(Into::into),
-        expects_transcript: payload.get("transcript_path").is_some(),
-        dispatch_note: None,
-    })
+    let mut call = HookCall::new(string_at(payload, "cwd")?, events);
+    call.agent = payload["agent_id"].as_str().map(str::to_owned);
+    call.transcript = own_transcript
+        .or(payload["transcript_path"].as_str())
+        .map(Into::into);
+    call.expects_transcript = payload.get("transcript_path").is_some();
+    Ok(call)
 }
 
 /// The events that they spell alike.

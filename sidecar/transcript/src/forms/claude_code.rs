@@ -35,9 +35,8 @@ pub const FORMAT: Format = Format {
     reader: |agent, path| Box::new(ClaudeCode::new(agent, path)),
     allows_preamble: false,
     home: Some(Home {
-        variable: "CLAUDE_CONFIG_DIR",
-        usual_folder: "~/.claude",
-        sessions: "projects",
+        usual_folder: "~/.claude/projects",
+        variables: &[("CLAUDE_CONFIG_DIR", "projects")],
         candidates,
         session_variable: Some("CLAUDE_CODE_SESSION_ID"),
         start_folder,
@@ -87,7 +86,7 @@ struct ProgressData {
 
 fn recognises(record: &Value) -> bool {
     let is_message = matches!(record["type"].as_str(), Some("user" | "assistant"))
-        && record["message"].is_object();
+        && record["message"].get("content").is_some();
     is_message || record["type"] == "fork-context-ref"
 }
 

@@ -31,9 +31,8 @@ pub const FORMAT: Format = Format {
     reader: |agent, _| Box::new(Codex(Rollout::new(agent))),
     allows_preamble: false,
     home: Some(Home {
-        variable: "CODEX_HOME",
-        usual_folder: "~/.codex",
-        sessions: "sessions",
+        usual_folder: "~/.codex/sessions",
+        variables: &[("CODEX_HOME", "sessions")],
         candidates,
         session_variable: Some("CODEX_THREAD_ID"),
         start_folder,

@@ -30,9 +30,8 @@ pub const FORMAT: Format = Format {
     reader: |agent, _| Box::new(Gemini::new(agent)),
     allows_preamble: false,
     home: Some(Home {
-        variable: "GEMINI_CLI_HOME",
-        usual_folder: "~",
-        sessions: ".gemini/tmp",
+        usual_folder: "~/.gemini/tmp",
+        variables: &[("GEMINI_CLI_HOME", ".gemini/tmp")],
         candidates,
         session_variable: None,
         start_folder: |_| Ok(None),

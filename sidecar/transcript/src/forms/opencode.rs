@@ -5,6 +5,8 @@
 mod conversation;
 #[cfg(feature = "opencode-database")]
 pub(crate) mod database;
+#[cfg(feature = "opencode-database")]
+mod second_version;
 
 use conversation::Conversation;
 use serde_json::Value;
@@ -24,14 +26,28 @@ pub const FORMAT: Format = Format {
     reader: |agent, _| Box::new(Export(Conversation::new(agent))),
     allows_preamble: true,
     home: Some(Home {
-        variable: "XDG_DATA_HOME",
-        usual_folder: "~/.local/share",
-        sessions: "opencode",
+        usual_folder: "~/.local/share/opencode",
+        variables: &[("XDG_DATA_HOME", "opencode")],
         candidates: database::candidates,
         session_variable: None,
         start_folder: |_| Ok(None),
         subagent_files: |_, _| Vec::new(),
     }),
+};
+
+/// Kilo is built on opencode, and only the name of its database tells them apart.
+pub const KILO: Format = Format {
+    form: conversation::KILO,
+    recognises: |_| false,
+    home: Some(Home {
+        usual_folder: "~/.local/share/kilo",
+        variables: &[("XDG_DATA_HOME", "kilo")],
+        candidates: database::candidates,
+        session_variable: None,
+        start_folder: |_| Ok(None),
+        subagent_files: |_, _| Vec::new(),
+    }),
+    ..FORMAT
 };
 
 pub(crate) const DATABASE_SIGNATURE: &[u8] = b"SQLite format 3\0";

@@ -40,6 +40,11 @@ pub const FORM: Form = Form {
     name: "opencode",
 };
 
+pub const KILO: Form = Form {
+    code: "kilo",
+    name: "Kilo",
+};
+
 pub struct Conversation {
     agent: AgentId,
     /// The place of each message, by its id.
@@ -162,7 +167,13 @@ impl Conversation {
         let state = &part["state"];
         builder.call(agent, id, tool, &state["input"]);
         if tool == "task" {
-            take_dispatch(builder, agent, id, state);
+            take_dispatch(
+                builder,
+                agent,
+                id,
+                state,
+                state["metadata"]["sessionId"].as_str(),
+            );
         }
         let mut parts = match state["output"].as_str() {
             Some(output) => output_parts(tool, output),
@@ -212,8 +223,14 @@ fn output_parts<'a>(tool: &str, output: &'a str) -> Vec<Part<'a>> {
     ]
 }
 
-fn take_dispatch(builder: &mut SessionBuilder, agent: AgentId, call: &str, state: &Value) {
-    let session = state["metadata"]["sessionId"].as_str();
+/// `session` is the subagent's, if it has started.
+pub fn take_dispatch(
+    builder: &mut SessionBuilder,
+    agent: AgentId,
+    call: &str,
+    state: &Value,
+    session: Option<&str>,
+) {
     let is_known = session.is_some()
         && builder
             .find_agent(|known| known.id.as_deref() == session)

@@ -1,26 +1,86 @@
-//! opencode's SQLite database, which is opened so that nothing in it or beside it changes.
+//! The SQLite database of opencode or Kilo, which is opened so that nothing in it or beside it changes.
 
 use crate::places::{Places, Start};
 use std::{
+    cmp::Reverse,
     collections::HashSet,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde_json::Value;
 
-use super::conversation::{Conversation, FORM};
+use super::{
+    conversation::{Conversation, FORM, KILO},
+    second_version,
+};
 use crate::{
     builder::SessionBuilder,
     files::{self, split_source},
+    forms::look_alikes,
     item::{AgentId, Gap, Sink},
     reader::Candidate,
     records,
     roster::{Presence, Roster},
 };
+
+/// How one version keeps its sessions. After an upgrade, a database has those of both.
+struct Version {
+    table: &'static str,
+    read: fn(&Connection, &mut SessionBuilder, AgentId, &str) -> Result<()>,
+}
+
+const VERSIONS: [Version; 2] = [
+    Version {
+        table: "session",
+        read: read_parts,
+    },
+    Version {
+        table: "session_v2",
+        read: second_version::read_messages,
+    },
+];
+
+fn versions_in(connection: &Connection) -> Result<Vec<&'static Version>> {
+    let mut found = Vec::new();
+    for version in &VERSIONS {
+        if connection.table_exists(None, version.table)? {
+            found.push(version);
+        }
+    }
+    if found.is_empty() {
+        let mut known = look_alikes::DATABASES.iter();
+        let like = known.find(|(table, _)| connection.table_exists(None, *table) == Ok(true));
+        bail!(like.map_or(
+            "it is a database, but not opencode's or Kilo's",
+            |(_, reason)| reason
+        ));
+    }
+    Ok(found)
+}
+
+/// The version that wrote to a session last, and the session's folder. An upgrade copies the first version's sessions.
+fn find_session(connection: &Connection, id: &str) -> Result<(&'static Version, String)> {
+    let mut found = Vec::new();
+    for version in versions_in(connection)? {
+        let query = format!(
+            "SELECT time_updated, directory FROM {} WHERE id = ?",
+            version.table
+        );
+        let row = connection.query_row(&query, [id], |row| {
+            Ok((row.get::<_, i64>(0)?, version, row.get(1)?))
+        });
+        found.extend(row.optional()?);
+    }
+    let latest = found
+        .into_iter()
+        .min_by_key(|(updated, ..)| Reverse(*updated));
+    let (_, version, folder) = latest.with_context(|| format!("cannot find session {id}"))?;
+    Ok((version, folder))
+}
 
 /// A session that no other one started.
 struct TopSession {
@@ -53,10 +113,19 @@ fn open(path: &Path) -> Result<Connection> {
 /// The latest comes first.
 fn sessions(path: &Path) -> Result<Vec<TopSession>> {
     let connection = open(path)?;
-    let query = "SELECT id, directory, time_updated FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC";
+    let of_version = |version: &Version| {
+        format!(
+            "SELECT id, directory, time_updated FROM {} WHERE parent_id IS NULL",
+            version.table
+        )
+    };
+    let all =
+        Vec::from_iter(versions_in(&connection)?.into_iter().map(of_version)).join(" UNION ALL ");
+    let query =
+        format!("SELECT id, directory, max(time_updated) FROM ({all}) GROUP BY id ORDER BY 3 DESC");
     let mut statement = connection
-        .prepare(query)
-        .context("it is a database, but not opencode's")?;
+        .prepare(&query)
+        .context("it is a database, but not opencode's or Kilo's")?;
     let rows = statement.query_map([], |row| {
         let milliseconds = row.get::<_, i64>(2)?.clamp(0, 1 << 50).unsigned_abs();
         Ok(TopSession {
@@ -94,20 +163,24 @@ pub fn read(
     }
     let id = split_source(&source).1.unwrap_or_default().to_owned();
     let connection = open(path)?;
-    let directory: String = connection
-        .query_row("SELECT directory FROM session WHERE id = ?", [&id], |row| {
-            row.get(0)
-        })
-        .with_context(|| format!("cannot find session {id}"))?;
-    let mut builder = SessionBuilder::start(roster, sink, FORM, source);
+    let (version, directory) = find_session(&connection, &id)?;
+    let form = if files::file_name(path).starts_with(KILO.code) {
+        KILO
+    } else {
+        FORM
+    };
+    let mut builder = SessionBuilder::start(roster, sink, form, source);
     builder.set_session_id(Some(&id));
     builder.set_folder(Some(&directory));
     let mut seen = HashSet::from([id.clone()]);
     let mut pending = vec![(builder.main, id)];
     while let Some((agent, id)) = pending.pop() {
-        read_parts(&connection, &mut builder, agent, &id)?;
-        let mut children = connection
-            .prepare("SELECT id FROM session WHERE parent_id = ? ORDER BY time_created, id")?;
+        (version.read)(&connection, &mut builder, agent, &id)?;
+        let query = format!(
+            "SELECT id FROM {} WHERE parent_id = ? ORDER BY time_created, id",
+            version.table
+        );
+        let mut children = connection.prepare(&query)?;
         for child_id in children.query_map([&id], |row| row.get::<_, String>(0))? {
             let child_id = child_id?;
             if seen.insert(child_id.clone()) {
@@ -172,13 +245,15 @@ fn read_parts(
     Ok(())
 }
 
-/// The sessions that may be of `places`, in each database that `databases` holds, and in the one that OPENCODE_DB names.
+/// The sessions that may be of `places`, in each database that `databases` holds, and in the one that OPENCODE_DB or KILO_DB names.
 pub fn candidates(databases: &Path, places: &Places) -> Vec<Result<Candidate>> {
+    let host = files::file_name(databases);
     let mut paths = files::files_under(databases, 0);
     paths.retain(|path| {
-        files::file_name(path).starts_with("opencode") && files::file_name(path).ends_with(".db")
+        files::file_name(path).starts_with(host) && files::file_name(path).ends_with(".db")
     });
-    let named = std::env::var_os("OPENCODE_DB").map(|name| databases.join(name));
+    let named =
+        std::env::var_os(format!("{}_DB", host.to_uppercase())).map(|name| databases.join(name));
     paths.extend(named.filter(|path| path.is_file() && !paths.contains(path)));
     let mut found = Vec::new();
     for database in paths {
