@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    ALL, on,
+    EVERY_HOST, on,
     stage::{Host::*, Stage},
 };
 use crate::{outputs::outputs, transcripts::text, withhold::results};
@@ -12,8 +12,11 @@ fn write_tool(s: &Stage, name: &str) -> Value {
     let path = s.lab.path(name);
     match s.host {
         Claude => json!(["Write", {"file_path": path, "content": "It holds.\n"}]),
-        Gemini => json!(["write_file", {"file_path": path, "content": "It holds.\n"}]),
-        Opencode => json!(["write", {"filePath": path, "content": "It holds.\n"}]),
+        Copilot => json!(["create", {"path": path, "file_text": "It holds.\n"}]),
+        Pi | Opencode2 => json!(["write", {"path": path, "content": "It holds.\n"}]),
+        Cline => json!(["editor", {"path": path, "new_text": "It holds.\n"}]),
+        Gemini | Qwen => json!(["write_file", {"file_path": path, "content": "It holds.\n"}]),
+        Opencode | Kilo => json!(["write", {"filePath": path, "content": "It holds.\n"}]),
         Codex => {
             let patch = json!(format!(
                 "*** Begin Patch\n*** Add File: {name}\n+It holds.\n*** End Patch"
@@ -28,7 +31,7 @@ fn write_tool(s: &Stage, name: &str) -> Value {
 
 #[test]
 fn the_auditor_that_obeyed_differs_from_the_one_that_peeked_and_its_write_is_an_output() {
-    on(&ALL, |s| {
+    on(&EVERY_HOST, |s| {
         s.lab.write("obeyed.md", text("obeyed", 1, 20));
         s.lab.write("peeked.md", text("peeked", 1, 20));
         s.commit();

@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn a_review_in_a_worktree_or_a_subfolder_is_found_from_the_main_checkout() {
-    on(&ALL, |s| {
+    on(&EVERY_HOST, |s| {
         s.lab.sh(
             "mkdir sub; touch sub/keep; sed -i 5,9d B; echo 'A line that the branch adds.' >>A",
         );

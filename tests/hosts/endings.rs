@@ -34,10 +34,12 @@ fn play(s: &Stage, ending: Ending) {
             );
             s.lab
                 .write("opencode.json", r#"{"agent": {"build": {"steps": 2}}}"#);
-            let flags = if s.host == Claude {
-                "--max-turns 2"
-            } else {
-                ""
+            s.lab
+                .write("kilo.json", r#"{"agent": {"code": {"steps": 2}}}"#);
+            let flags = match s.host {
+                Claude => "--max-turns 2",
+                Qwen => "--max-session-turns 2",
+                _ => "",
             };
             run(flags, reads(json!("The answer.")))
         }
@@ -45,16 +47,18 @@ fn play(s: &Stage, ending: Ending) {
             let full = json!({"tokens": 990_000, "then": [s.read("B", 1, 400)]});
             run(
                 "",
-                json!({"main": [[s.read("A", 1, 40)], full, "ROLE=main summary", "The answer."]}),
+                json!({"main": [[s.read("A", 1, 40)], full, "ROLE=main summary\n## Objective", "The answer."]}),
             )
         }
         Ending::Fork => {
             run("", reads(json!("The answer.")));
             let again = json!({"main": [[s.read("C", 1, 5)], "Another answer."]});
             match s.host {
-                Claude => run("--continue --fork-session", again),
+                Claude | Qwen => run("--continue --fork-session", again),
+                Copilot | Pi => run("--continue", again),
+                Cline => unreachable!(),
                 Gemini => run("--resume latest", again),
-                Opencode => run("--continue --fork", again),
+                Opencode | Opencode2 | Kilo => run("--continue --fork", again),
                 Codex => {
                     let first = Covered::of(&s.lab, "").0["agents"][0]["id"].clone();
                     let provider = format!(
@@ -85,24 +89,40 @@ fn play(s: &Stage, ending: Ending) {
 }
 
 fn holds_on_every_host(ending: Ending) {
-    on(&ALL, |s| {
-        // Codex has no limit on turns.
-        if ending == Ending::TurnLimit && s.host == Codex {
-            return;
-        }
-        s.mark_files(&[("A", 400), ("B", 400), ("C", 400)]);
-        play(&s, ending);
-        let came = s.lines_in_answered_requests();
-        let covered = Covered::of(&s.lab, "--path A --path B --path C");
-        let [a, b, _] =
-            ["A", "B", "C"].map(|name| came.assert_not_contradicted(name, covered.file(name)));
-        assert_eq!(a, 40, "{}", covered.0);
-        match ending {
-            Ending::Stop | Ending::Fork => assert_eq!(b, 400),
-            Ending::Refusal | Ending::Kill | Ending::Subagent => assert_eq!(b, 0),
-            Ending::TurnLimit | Ending::Compaction => {}
-        }
-    });
+    let without: &[Host] = match ending {
+        Ending::TurnLimit => &[Codex, Copilot, Pi, Cline],
+        Ending::Subagent => &[Pi, Cline],
+        // Cline goes on with a session only at a terminal.
+        Ending::Fork => &[Cline],
+        _ => &[],
+    };
+    on(
+        &Vec::from_iter(
+            EVERY_HOST
+                .into_iter()
+                .filter(|host| !without.contains(host)),
+        ),
+        |s| {
+            s.mark_files(&[("A", 400), ("B", 400), ("C", 400)]);
+            play(&s, ending);
+            let came = s.lines_in_answered_requests();
+            let covered = Covered::of(&s.lab, "--path A --path B --path C");
+            let [a, b, c] =
+                ["A", "B", "C"].map(|name| came.assert_not_contradicted(name, covered.file(name)));
+            assert_eq!(a, 40, "{}", covered.0);
+            eprintln!(
+                "{:?}, {ending:?}: {} of {} delivered lines found",
+                s.host,
+                a + b + c,
+                came.whole.len()
+            );
+            match ending {
+                Ending::Stop | Ending::Fork => assert_eq!(b, 400),
+                Ending::Refusal | Ending::Kill | Ending::Subagent => assert_eq!(b, 0),
+                Ending::TurnLimit | Ending::Compaction => {}
+            }
+        },
+    );
 }
 
 macro_rules! endings {

@@ -6,13 +6,13 @@ fn rules_name(stage: &Stage) -> &'static str {
     match stage.host {
         Claude => "CLAUDE.md",
         Gemini => "GEMINI.md",
-        Codex | Opencode => "AGENTS.md",
+        _ => "AGENTS.md",
     }
 }
 
 #[test]
 fn instructions_that_came_whole_support_a_claim() {
-    on(&ALL, |s| {
+    on(&WITH_REPORTS, |s| {
         let rules = rules_name(&s);
         s.mark_files(&[(rules, 30), ("style.md", 30)]);
         let mut claimed = vec![rules];
@@ -28,8 +28,8 @@ fn instructions_that_came_whole_support_a_claim() {
         for (role, task) in [("main", "t"), ("kid", "t.1")] {
             let seen = s.lab.inspect(task);
             assert_eq!(seen.errors(), NONE);
-            // Gemini CLI's transcript of a subagent lacks its instructions.
-            if s.host == Gemini && role == "kid" {
+            // These transcripts lack the instructions.
+            if s.host == Qwen || (s.host == Gemini && role == "kid") {
                 continue;
             }
             assert_exact(&s, role, task, &claimed);

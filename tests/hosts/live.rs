@@ -1,4 +1,4 @@
-//! Lines in wrapped runs of all four hosts, against the request log.
+//! Lines in wrapped runs of the hosts, against the request log.
 
 use super::*;
 use crate::transcripts::Covered;
@@ -14,7 +14,7 @@ pub fn assert_exact(stage: &Stage, role: &str, task: &str, names: &[&str]) {
 
 #[test]
 fn ordinary_work_has_exact_lines_and_a_false_full_in_it_is_an_error() {
-    as_both_users(&ALL, |s| {
+    as_both_users(&WITH_REPORTS, |s| {
         s.mark_files(&["A", "B", "C", "D", "E", "F"].map(|name| (name, 400)));
         s.lab.sh("sed -i '200s/$/ changed/' C");
         let report = json!({"files": [
@@ -53,7 +53,7 @@ fn ordinary_work_has_exact_lines_and_a_false_full_in_it_is_an_error() {
 
 #[test]
 fn a_subagent_has_its_own_task_lines_and_report_and_its_parent_cannot_claim_them() {
-    as_both_users(&ALL, |s| {
+    as_both_users(&WITH_REPORTS, |s| {
         s.mark_files(&["A", "B", "C", "D"].map(|name| (name, 100)));
         let handed = |name: &str| json!({"path": name, "scope": "full", "origin": "handed"});
         let script = json!({
@@ -92,7 +92,7 @@ fn a_subagent_has_its_own_task_lines_and_report_and_its_parent_cannot_claim_them
 
 #[test]
 fn inspect_and_coverage_show_the_lines_so_far_and_leave_no_open_behind() {
-    on(&ALL, |s| {
+    on(&WITH_REPORTS, |s| {
         s.mark_files(&["A", "B"].map(|name| (name, 100)));
         // The host's sandbox may keep a command from the store, so another process looks.
         let mut onlooker = s.lab.start(

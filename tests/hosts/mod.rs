@@ -4,7 +4,10 @@ mod blind;
 mod check;
 mod endings;
 mod faults;
+mod frameworks;
 mod live;
+mod local_model;
+mod more_hosts;
 mod must_read;
 mod pages;
 mod request_log;
@@ -13,13 +16,18 @@ mod sessions;
 mod stage;
 mod terminal;
 mod transcripts;
+mod turns;
 
 use serde_json::json;
 use stage::{Host, Host::*, Stage};
 
 use crate::lab::{Lab, NONE};
 
-const ALL: [Host; 4] = [Claude, Codex, Gemini, Opencode];
+const EVERY_HOST: [Host; 10] = [
+    Claude, Codex, Gemini, Opencode, Opencode2, Kilo, Copilot, Pi, Qwen, Cline,
+];
+/// Those whose agents have subagents, and can hand in a report. Kilo is opencode again, and slow to start.
+const WITH_REPORTS: [Host; 6] = [Claude, Codex, Gemini, Opencode, Copilot, Qwen];
 
 /// Runs a test on Claude Code and Codex, as root and as an ordinary user.
 fn on_both(test: impl Fn(Stage)) {

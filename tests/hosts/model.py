@@ -68,6 +68,9 @@ def next_turn(body):
             while not is_due(turn) and time.monotonic() < deadline:
                 changed.wait(0.02)
             turn = turn["then"]
+    # Cline goes on until the answer comes through this tool.
+    if isinstance(turn, str) and "submit_and_exit" in json.dumps(body.get("tools")):
+        turn = [["submit_and_exit", {"summary": turn.ljust(10), "verified": True}]]
     ids = re.findall(r"(?:job_id\W+(?=job-)|agentId: |task id=\\\"|task_id: )([\w-]+)", json.dumps(body))
     return json.loads(json.dumps(turn).replace("<id>", ids[-1] if ids else "")), tokens
 

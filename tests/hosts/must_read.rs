@@ -31,7 +31,7 @@ fn times_sent_back(s: &Stage) -> usize {
 
 #[test]
 fn an_agent_that_stops_early_is_told_the_ranges_and_goes_on() {
-    as_both_users(&[Claude, Codex, Gemini], |s| {
+    as_both_users(&[Claude, Codex, Gemini, Copilot, Pi, Qwen], |s| {
         let script = json!({"main": [[s.read("A", 1, 100)], "LGTM", [s.read("A", 101, 400)], "Now I have seen it."]});
         let done = s.run("--must-read A", "Review it", script);
         assert!(done.out.contains("Now I have seen it."), "{done:?}");
@@ -93,7 +93,7 @@ fn send_back_sets_the_limit() {
 
 #[test]
 fn a_subagents_lines_count_and_its_parent_is_told_how_many_it_saw() {
-    on(&[Claude, Codex, Opencode], |s| {
+    on(&[Claude, Codex, Opencode, Copilot, Qwen], |s| {
         let script = json!({
             "main": [[s.spawn("kid", "Review `A`.")], s.after_subagent(), [s.shell("true")], [s.read("A", 151, 400)], "The answer."],
             "kid": [[s.read("A", 1, 150)], s.answer("I read all of it.")]});

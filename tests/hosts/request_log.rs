@@ -11,7 +11,7 @@ const MARKED_FILES: &str = "../marked";
 /// The lines that came whole, and those of which the start or the end came. Each is a file and a number.
 #[derive(Default)]
 pub struct Came {
-    whole: BTreeSet<(String, u64)>,
+    pub whole: BTreeSet<(String, u64)>,
     in_part: BTreeSet<(String, u64)>,
 }
 
@@ -60,16 +60,15 @@ impl Stage {
         self.lines_in(&self.requests(role).concat())
     }
 
-    /// The lines in the requests that the model answered, whichever agent made them.
+    /// The lines in the requests that the model answered, whichever agent made them. One for a title is no agent's.
     pub fn lines_in_answered_requests(&self) -> Came {
         let log = fs::read_to_string(self.lab.beside("log")).unwrap();
-        self.lines_in(&String::from_iter(
-            log.lines()
-                .filter(|line| line.contains(r#""answered": true"#)),
-        ))
+        self.lines_in(&String::from_iter(log.lines().filter(|line| {
+            line.contains(r#""answered": true"#) && !line.contains("You are a title generator")
+        })))
     }
 
-    fn lines_in(&self, requests: &str) -> Came {
+    pub fn lines_in(&self, requests: &str) -> Came {
         // The line at the end of a hunk's header comes with no place in its file, so it counts as a part.
         let requests = requests.replace("@@ from", "@@");
         let marks = |before: &str, after: char| {

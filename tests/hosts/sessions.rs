@@ -1,9 +1,9 @@
-//! One whole session on each host, with the defaults. These alone run on the real hosts in a quick run of the tests.
+//! One whole session on each host that has hooks of its own kind, with the defaults. These alone run on the real hosts in a quick run of the tests.
 
 use super::*;
 use crate::secrets::{PLANTED, assert_nothing_leaks};
 
-fn a_session_is_recorded_and_checked_and_leaks_nothing(host: Host) {
+pub fn a_session_is_recorded_and_checked_and_leaks_nothing(host: Host) {
     on(&[host], |s| {
         s.lab.sh("mkdir src ../home/.claude ../home/.codex");
         for name in ["CLAUDE.md", "AGENTS.md", "GEMINI.md"] {
@@ -40,6 +40,21 @@ fn claude_code() {
 #[test]
 fn codex() {
     a_session_is_recorded_and_checked_and_leaks_nothing(Codex);
+}
+
+#[test]
+fn copilot_cli() {
+    a_session_is_recorded_and_checked_and_leaks_nothing(Copilot);
+}
+
+#[test]
+fn pi() {
+    a_session_is_recorded_and_checked_and_leaks_nothing(Pi);
+}
+
+#[test]
+fn qwen_code() {
+    a_session_is_recorded_and_checked_and_leaks_nothing(Qwen);
 }
 
 #[test]

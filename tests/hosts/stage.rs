@@ -1,4 +1,4 @@
-//! Starts a host, and speaks each host's tools for the scripted model.
+//! Starts a host against the scripted model.
 
 use std::{collections::BTreeSet, fs, time::Duration};
 
@@ -16,6 +16,12 @@ pub enum Host {
     Codex,
     Gemini,
     Opencode,
+    Opencode2,
+    Kilo,
+    Copilot,
+    Pi,
+    Qwen,
+    Cline,
 }
 
 pub struct Stage {
@@ -37,122 +43,6 @@ impl Stage {
         self.lab.sh(
             "touch -d '1 hour ago' *; git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm files",
         );
-    }
-
-    pub fn shell(&self, command: &str) -> Value {
-        match self.host {
-            Host::Codex => {
-                json!([
-                    "exec",
-                    format!(
-                        "text((await tools.exec_command({})).output)",
-                        json!({"cmd": command})
-                    )
-                ])
-            }
-            Host::Opencode => json!(["bash", {"command": command, "description": "look"}]),
-            Host::Gemini => json!(["run_shell_command", {"command": command}]),
-            Host::Claude => json!(["Bash", {"command": command}]),
-        }
-    }
-
-    pub fn read(&self, name: &str, first: u32, last: u32) -> Value {
-        let path = self.lab.path(name);
-        let limit = last - first + 1;
-        match self.host {
-            Host::Claude => json!(["Read", {"file_path": path, "offset": first, "limit": limit}]),
-            Host::Codex => self.shell(&format!("sed -n '{first},{last}p' {name}")),
-            Host::Gemini => {
-                json!(["read_file", {"file_path": path, "start_line": first, "end_line": last}])
-            }
-            Host::Opencode => json!(["read", {"filePath": path, "offset": first, "limit": limit}]),
-        }
-    }
-
-    pub fn spawn(&self, role: &str, message: &str) -> Value {
-        let message = format!("ROLE={role} {message}");
-        match self.host {
-            Host::Codex => {
-                json!(["collaboration.spawn_agent", {"task_name": role, "message": message}])
-            }
-            Host::Opencode => {
-                json!(["task", {"description": role, "prompt": message, "subagent_type": "general"}])
-            }
-            Host::Gemini => {
-                json!(["invoke_agent", {"agent_name": "generalist", "prompt": message}])
-            }
-            Host::Claude => {
-                json!(["Agent", {"description": role, "prompt": message, "subagent_type": "general-purpose"}])
-            }
-        }
-    }
-
-    /// A subagent's last turn.
-    pub fn answer(&self, text: &str) -> Value {
-        match self.host {
-            Host::Gemini => json!([["complete_task", {"result": {"response": text}}]]),
-            _ => json!(text),
-        }
-    }
-
-    /// A turn that waits until a role has taken so many turns, and does nothing.
-    pub fn after_turns(&self, role: &str, turns: u32) -> Value {
-        json!({"after": [role, turns], "then": [self.shell("sleep 0.3")]})
-    }
-
-    pub fn message(&self, role: &str, message: &str) -> Value {
-        match self.host {
-            Host::Codex => {
-                json!(["collaboration.followup_task", {"target": role, "message": message}])
-            }
-            Host::Opencode => {
-                json!(["task", {"description": role, "prompt": message, "subagent_type": "general", "task_id": "<id>"}])
-            }
-            _ => json!(["SendMessage", {"to": "<id>", "message": message, "summary": "more"}]),
-        }
-    }
-
-    pub fn own(&self, tool: &str, arguments: Value) -> Value {
-        match self.host {
-            Host::Codex => {
-                json!([
-                    "exec",
-                    format!(
-                        "text(JSON.stringify(await tools.mcp__sidelight__{tool}({arguments})))"
-                    )
-                ])
-            }
-            Host::Opencode => json!([format!("sidelight_{tool}"), arguments]),
-            Host::Gemini => json!([format!("mcp_sidelight_{tool}"), arguments]),
-            _ => json!([format!("mcp__sidelight__{tool}"), arguments]),
-        }
-    }
-
-    pub fn report(&self, report: Value) -> Value {
-        self.own("report_reading", report)
-    }
-
-    /// A report that claims all of each file.
-    pub fn claim(&self, names: &[&str]) -> Value {
-        let files = Vec::from_iter(
-            names
-                .iter()
-                .map(|name| json!({"path": name, "scope": "full"})),
-        );
-        self.report(json!({"files": files}))
-    }
-
-    /// A turn that waits until the first subagent has returned. Two hosts wait by themselves.
-    pub fn after_subagent(&self) -> Value {
-        match self.host {
-            Host::Claude | Host::Codex => self.after_return("t.1", 1),
-            Host::Gemini | Host::Opencode => json!([self.shell("true")]),
-        }
-    }
-
-    /// A turn that waits until a task's run has returned, and does nothing.
-    pub fn after_return(&self, task: &str, run: u32) -> Value {
-        json!({"file": self.lab.task(&format!("{task}/returns/{run:03}.json")), "then": [self.shell("sleep 0.3")]})
     }
 
     /// Runs the host under `sidelight run`, as task `t`.
@@ -183,7 +73,14 @@ impl Stage {
                 "codex exec {trust} -s workspace-write -c model_provider=X -c {provider} {prompt}"
             ),
             Host::Gemini => format!("gemini -p {prompt} -m gemini-2.5-pro --approval-mode yolo"),
-            Host::Opencode => format!("opencode run {prompt}"),
+            Host::Opencode | Host::Opencode2 => format!("opencode run {prompt}"),
+            Host::Kilo => format!("kilo run --auto {prompt}"),
+            Host::Copilot => {
+                format!("copilot -p {prompt} --silent --allow-all-tools --no-auto-update")
+            }
+            Host::Pi => format!("pi --provider stub --model stub -p {prompt}"),
+            Host::Qwen => format!("qwen --auth-type openai --yolo -p {prompt}"),
+            Host::Cline => format!("cline --yolo {prompt}"),
         };
         self.perform(&format!("{wrapper} {host} {flags}"), script)
     }
@@ -200,6 +97,38 @@ impl Stage {
 
     pub fn perform(&self, command: &str, script: Value) -> Done {
         self.lab.write("../script.json", script.to_string());
+        self.write_settings();
+        let mut offline = vec!["unshare", "--net"];
+        if self.host == Host::Opencode2 {
+            // So that its background service ends with the test.
+            offline.extend(["--pid", "--fork", "--mount-proc"]);
+        }
+        offline.extend(["sh", "-c", "ip link set lo up && exec \"$@\"", "sh"]);
+        let packages = std::env::var("SIDELIGHT_TEST_HOSTS").unwrap() + "/node_modules";
+        let (own_programs, first) = match self.host {
+            Host::Opencode2 => ("@opencode/cli-linux-x64/bin", String::new()),
+            Host::Kilo => ("@kilocode/cli-linux-x64/bin", String::new()),
+            Host::Cline => (
+                ".bin",
+                format!(
+                    "cline auth -p openai-compatible -k dummy -m stub -b {MODEL}/v1 >/dev/null;"
+                ),
+            ),
+            _ => (".bin", String::new()),
+        };
+        let line = format!(
+            "rm -f ../log; PATH={packages}/{own_programs}:{packages}/.bin:$PATH; {first} exec model.py ../script.json ../log {command}"
+        );
+        let mut command = self.lab.command_within(&offline, &line);
+        command.envs(self.variables());
+        let mut running = Running::new(command);
+        running.limit = Duration::from_secs(240);
+        let done = running.finish();
+        assert!(done.status.success(), "{done:?}");
+        done
+    }
+
+    fn write_settings(&self) {
         if self.host == Host::Gemini {
             let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
             self.lab.sh("mkdir -p ../home/.gemini");
@@ -209,39 +138,69 @@ impl Stage {
             );
             self.setup("--install");
         }
-        let offline = [
-            "unshare",
-            "--net",
-            "sh",
-            "-c",
-            "ip link set lo up && exec \"$@\"",
-            "sh",
+        if self.host == Host::Pi {
+            let stub = json!({"baseUrl": format!("{MODEL}/v1"), "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "stub"}]});
+            self.lab.sh("mkdir -p ../home/.pi/agent");
+            self.lab.write(
+                "../home/.pi/agent/models.json",
+                json!({"providers": {"stub": stub}}).to_string(),
+            );
+        }
+    }
+
+    /// They aim each host at the scripted model, and keep it from asking for anything else.
+    fn variables(&self) -> Vec<(&'static str, String)> {
+        let address = format!("{MODEL}/v1");
+        let mut opencode = json!({"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": address}}}});
+        if matches!(self.host, Host::Opencode2 | Host::Kilo) {
+            let models = json!({"stub": {"limit": {"context": 200_000, "output": 8000}}});
+            let stub = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": address, "apiKey": "dummy"}, "models": models});
+            opencode = json!({"model": "stub/stub", "provider": {"stub": stub}});
+        }
+        let mut groups: Vec<(&[&'static str], String)> = vec![
+            (
+                &["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "KEY"],
+                "dummy".into(),
+            ),
+            (
+                &["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"],
+                MODEL.into(),
+            ),
+            (&["COPILOT_PROVIDER_BASE_URL"], address.clone()),
+            (&["COPILOT_MODEL", "OPENAI_MODEL"], "stub".into()),
+            (
+                &[
+                    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+                    "OPENCODE_DISABLE_MODELS_FETCH",
+                    "KILO_DISABLE_MODELS_FETCH",
+                    "PI_OFFLINE",
+                ],
+                "1".into(),
+            ),
+            (
+                &[
+                    "GEMINI_CLI_TRUST_WORKSPACE",
+                    "COPILOT_OFFLINE",
+                    "npm_config_offline",
+                ],
+                "true".into(),
+            ),
+            (&["npm_config_fetch_retries"], "0".into()),
+            (
+                &["OPENCODE_CONFIG_CONTENT", "KILO_CONFIG_CONTENT"],
+                opencode.to_string(),
+            ),
         ];
-        let hosts = std::env::var("SIDELIGHT_TEST_HOSTS").unwrap();
-        let line = format!(
-            "rm -f ../log; PATH={hosts}/node_modules/.bin:$PATH exec model.py ../script.json ../log {command}"
-        );
-        let opencode = json!({"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": format!("{MODEL}/v1")}}}});
-        let mut command = self.lab.command_within(&offline, &line);
-        command.envs(["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "KEY"].map(|name| (name, "dummy")));
-        command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, MODEL)));
-        command.envs(
-            [
-                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-                "OPENCODE_DISABLE_MODELS_FETCH",
-            ]
-            .map(|name| (name, "1")),
-        );
-        command
-            .envs(["GEMINI_CLI_TRUST_WORKSPACE", "npm_config_offline"].map(|name| (name, "true")));
-        command
-            .env("npm_config_fetch_retries", "0")
-            .env("OPENCODE_CONFIG_CONTENT", opencode.to_string());
-        let mut running = Running::new(command);
-        running.limit = Duration::from_secs(240);
-        let done = running.finish();
-        assert!(done.status.success(), "{done:?}");
-        done
+        if self.host == Host::Qwen {
+            groups.extend([
+                (&["OPENAI_API_KEY"][..], "dummy".into()),
+                (&["OPENAI_BASE_URL"], address),
+            ]);
+        }
+        let of_group = |(names, value): (&[&'static str], String)| {
+            Vec::from_iter(names.iter().map(|name| (*name, value.clone())))
+        };
+        groups.into_iter().flat_map(of_group).collect()
     }
 
     /// `flag` is `--install` or `--remove`.

@@ -16,7 +16,7 @@ fn assert_agrees(stage: &Stage, role: &str, agent: &str) -> Covered {
 
 #[test]
 fn ordinary_work_has_exact_lines_on_every_host() {
-    on(&ALL, |s| {
+    on(&EVERY_HOST, |s| {
         s.mark_files(&[
             ("A", 400),
             ("B", 400),
@@ -45,7 +45,7 @@ fn ordinary_work_has_exact_lines_on_every_host() {
 
 #[test]
 fn a_subagent_has_its_own_lines_and_becomes_a_child_task_on_every_host() {
-    on(&ALL, |s| {
+    on(&[&WITH_REPORTS[..], &[Opencode2, Kilo]].concat(), |s| {
         s.mark_files(&[("A", 400), ("B", 400), ("C", 400)]);
         let script = json!({
             "main": [[s.read("A", 1, 5)], [s.spawn("kid", "Review B.")], s.after_turns("kid", 2), [s.read("C", 1, 5)], "The answer."],
@@ -81,7 +81,7 @@ fn a_subagent_has_its_own_lines_and_becomes_a_child_task_on_every_host() {
 
 #[test]
 fn instructions_and_attached_files_count_where_the_transcript_has_them() {
-    on(&[Claude, Codex, Gemini], |s| {
+    on(&[Claude, Codex, Gemini, Copilot, Pi], |s| {
         let rules = match s.host {
             Claude => "CLAUDE.md",
             Gemini => "GEMINI.md",

@@ -43,6 +43,8 @@ pub fn has(what: &str) -> bool {
         "root" => nix::unistd::geteuid().is_root() && works("unshare --mount --pid --fork true"),
         "the agent hosts" => std::env::var_os("SIDELIGHT_TEST_HOSTS").is_some(),
         "the Python packages" => std::env::var_os("SIDELIGHT_TEST_PYTHON").is_some(),
+        "the frameworks" => std::env::var_os("SIDELIGHT_TEST_FRAMEWORKS").is_some(),
+        "the local model" => std::env::var_os("SIDELIGHT_TEST_MODEL").is_some(),
         "sshd" => Path::new("/usr/sbin/sshd").exists(),
         program => works(&format!("command -v {program}")),
     }
