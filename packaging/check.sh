@@ -31,7 +31,7 @@ follow() {
 try() (
     cd "$(mktemp -d)"
     bare() { env -i HOME="$PWD" PATH=/usr/bin:/bin "$@"; }
-    bare "$@" demo >demo.txt
+    bare "$@" demo --all >demo.txt
     grep 'unrecorded_handoff .*D.md' demo.txt
     grep claim_exceeds_observed demo.txt
     mkdir work && cd work
@@ -46,7 +46,7 @@ try() (
 follow README.md 1
 try "$installed/bin/sidelight"
 
-follow docs/install.md 5
+follow docs/start.md 5
 try /usr/bin/sidelight
 deb=$(find "$CARGO_TARGET_DIR/debian" -name '*.deb' -newer "$checkout/.git/HEAD")
 lintian --allow-root --fail-on error "$deb"
@@ -59,7 +59,7 @@ for completions in bash-completion/completions/sidelight zsh/vendor-completions/
 done
 dpkg --purge sidelight
 
-follow docs/install.md 1
+follow docs/start.md 1
 mkdir "$scratch/wheel"
 cp "$checkout"/dist/*.whl "$scratch/wheel"
 wheel=$(echo "$scratch"/wheel/*.whl)
@@ -78,19 +78,21 @@ fi
     for installer in pipx uv uvx; do ln -s "$(command -v "$installer")" "$scratch/installers"; done
     PATH=$scratch/installers:/usr/bin:/bin
     if command -v cargo; then echo "this check needs a machine with no Rust in /usr/bin" >&2 && exit 1; fi
-    follow docs/install.md 2 "$scratch/wheel"
+    follow docs/start.md 2 "$scratch/wheel"
     try "$installed/bin/sidelight"
     try "$scratch/installers/uvx" --offline --from "$wheel" sidelight
     # The demo's next command must work once uvx has taken the program off the PATH again.
-    TMPDIR=$scratch uvx --offline --from "$wheel" sidelight demo --store "$scratch/store" | grep ' list --store ' | sh | grep demo-1
+    TMPDIR=$scratch uvx --offline --from "$wheel" sidelight demo --all | grep ' list --store ' | sh | grep unrecorded
     python3 -m venv "$installed"
     "$installed/bin/pip" install --quiet --no-index "$wheel"
     try "$installed/bin/sidelight"
 )
 
 # The wheel and the crate from a git URL, and then the packaged crates.
-for block in 3 4 6; do
-    follow docs/install.md "$block"
+for block in 3 4; do
+    follow docs/start.md "$block"
     try "$installed/bin/sidelight"
 done
+follow CONTRIBUTING.md 1
+try "$installed/bin/sidelight"
 echo "--- done at $(date +%T)"

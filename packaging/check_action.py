@@ -45,7 +45,7 @@ def lint(scratch: Path) -> None:
     workflows.mkdir(parents=True)
     subprocess.run(["git", "init", "-q", scratch], check=True)
     shutil.copy(REPOSITORY / "action.yml", scratch)
-    for number, block in enumerate((REPOSITORY / "docs/action.md").read_text().split("```yaml\n")[1:]):
+    for number, block in enumerate((REPOSITORY / "docs/check.md").read_text().split("```yaml\n")[1:]):
         example = block.split("```")[0]
         assert "OWNER/sidelight@COMMIT" in example
         (workflows / f"example{number}.yml").write_text(example.replace("OWNER/sidelight@COMMIT", "./"))

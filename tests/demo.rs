@@ -14,51 +14,59 @@ fn line_after<'a>(out: &'a str, start: &str) -> &'a str {
     lines.nth(1).unwrap_or_else(|| panic!("{out}")).trim()
 }
 
+fn pages(out: &str) -> Vec<String> {
+    let words = out.split_whitespace();
+    let pages = words.filter(|word| word.ends_with(".html"));
+    Vec::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()))
+}
+
 #[test]
-fn it_shows_a_false_claim_the_share_of_a_diff_and_both_scenarios() {
+fn it_shows_a_failed_check_on_one_screen_and_leaves_the_store_alone() {
     needs!("git");
     for lab in [Lab::new(), Lab::unprivileged()] {
-        let out = lab.sh("sidelight demo");
-        let places = [
-            SHARE_OF_DIFF,
-            "Never shown    limits.py",
-            FALSE_CLAIM,
-            "unrecorded_handoff  D.md",
-        ]
-        .map(|it| out.find(it));
-        assert!(places[0].is_some() && places.is_sorted(), "{out}");
-        let again = lab.sh("sidelight check demo-1-review --diff HEAD || true");
-        assert!(again.starts_with(SHARE_OF_DIFF), "{again}");
-        for (task, status) in [("review", 1), ("recorded", 0), ("unrecorded", 1)] {
-            let check = format!("sidelight inspect demo-1-{task} --check >/dev/null; echo $?");
-            assert_eq!(lab.try_sh(&check).ok().trim(), status.to_string(), "{task}");
+        let out = lab.sh("sidelight demo 2>&1");
+        for words in [SHARE_OF_DIFF, "Never shown    limits.py"] {
+            assert!(out.contains(words), "{out}");
         }
-        let pages = out
-            .split_whitespace()
-            .filter(|word| word.ends_with(".html"));
-        let pages = Vec::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
-        assert!(pages[0].contains("refund_as_voucher"));
-        assert!(pages[1].contains("claim_exceeds_observed"));
+        // The page's path is as long as the test's folder makes it.
+        let story = Vec::from_iter(
+            out.lines()
+                .map(|line| if line.ends_with(".html") { "" } else { line }),
+        );
+        assert!(crate::help::fits_one_screen(&story.join("\n")), "{out}");
+        for term in ["task", "handoff", "kernel", "worker", "transcript"] {
+            assert!(!out.contains(term), "{out}");
+        }
+        assert!(pages(&out)[0].contains("refund_as_voucher"));
+        assert!(!lab.beside("store").exists());
     }
 }
 
 #[test]
-fn it_runs_twice_in_the_store_that_is_named_and_its_hints_work() {
-    let lab = Lab::new();
-    lab.sh("mv ../bin/sidelight ../elsewhere; ../elsewhere demo --store 'my store'");
-    let out = lab.sh("../elsewhere demo --store 'my store'");
-    let list = line_after(&out, "The three tasks");
-    let listed = lab.sh(&format!("cd /; {list}"));
-    for task in ["demo-1-review", "demo-2-review", "demo-2-unrecorded"] {
-        assert!(listed.contains(task), "{listed}");
-    }
-    assert!(!lab.beside("store").exists());
+fn with_all_it_adds_a_false_claim_and_both_scenarios_in_a_store_of_its_own() {
+    needs!("git");
+    for lab in [Lab::new(), Lab::unprivileged()] {
+        let out = lab.sh("mv ../bin/sidelight ../elsewhere; ../elsewhere demo --all");
+        let places =
+            [SHARE_OF_DIFF, FALSE_CLAIM, "unrecorded_handoff  D.md"].map(|it| out.find(it));
+        assert!(places[0].is_some() && places.is_sorted(), "{out}");
+        assert!(!lab.beside("store").exists());
+        let list = line_after(&out, "The three tasks");
+        for (task, status) in [("review", 1), ("recorded", 0), ("unrecorded", 1)] {
+            let inspect = list.replace(" list ", " inspect ");
+            let check = format!("cd /; {inspect} {task} --check >/dev/null; echo $?");
+            assert_eq!(lab.try_sh(&check).ok().trim(), status.to_string(), "{task}");
+        }
+        let record = &pages(&out)[1];
+        assert!(record.contains("claim_exceeds_observed"));
+        assert!(!record.contains("Not everything was watched"));
 
-    let next = line_after(&out, "Next");
-    let answer = lab.sh(&format!(
-        "cd ../tmp; cd \"$(ls | head -n 1)/work\"; {next} ../transcript.json"
-    ));
-    assert!(answer.contains("17 of the 37 lines"), "{answer}");
+        let next = line_after(&out, "Next");
+        let answer = lab.sh(&format!(
+            "cd ../tmp/sidelight-demo-*/work; {next} ../chat.json"
+        ));
+        assert!(answer.contains("17 of the 37 lines"), "{answer}");
+    }
 }
 
 #[test]
@@ -76,7 +84,7 @@ fn without_git_it_says_so_and_shows_the_rest() {
     let lab = Lab::new();
     let out = lab.sh(
         "for tool in sh sed cut wc cat; do ln -s $(command -v $tool) ../bin; done
-         PATH=$(cd ../bin; pwd) sidelight demo",
+         PATH=$(cd ../bin; pwd) sidelight demo --all",
     );
     for words in [FALSE_CLAIM, "takes git", "unrecorded_handoff  D.md"] {
         assert!(out.contains(words), "{out}");
@@ -84,21 +92,17 @@ fn without_git_it_says_so_and_shows_the_rest() {
 }
 
 #[test]
-fn a_store_that_cannot_be_written_is_named_and_nothing_is_left() {
-    let lab = Lab::new();
-    let out = lab.sh("sidelight demo --store A/store 2>&1 || echo \"exit $?\"; ls ../tmp");
-    assert!(
-        out.contains("A/store") && out.ends_with("exit 2\n"),
-        "{out}"
-    );
+fn a_temporary_folder_that_cannot_be_written_is_named() {
+    let ended = Lab::new().try_sh("TMPDIR=A sidelight demo");
+    ended.exits(2, "set TMPDIR");
 }
 
 #[test]
 #[cfg(fanotify)]
 fn without_root_it_says_what_it_cannot_show() {
-    let out = Lab::unprivileged().sh("sidelight demo");
+    let out = Lab::unprivileged().sh("sidelight demo --all");
     assert!(out.contains("consistent (not_opened)"), "{out}");
-    assert!(out.contains("Without root, steps 3 and 4"), "{out}");
+    assert!(out.contains("Without root, the last two tasks"), "{out}");
 }
 
 #[test]
@@ -106,16 +110,16 @@ fn without_root_it_says_what_it_cannot_show() {
 fn under_sudo_opens_are_tied_to_the_worker_and_all_is_the_callers() {
     needs!("root", "sudo");
     let lab = Lab::of(crate::lab::User::Sudoer);
-    let out = lab.sh("sudo TMPDIR=$TMPDIR $(command -v sidelight) demo --store ../store");
+    let out = lab.sh("sudo TMPDIR=$TMPDIR $(command -v sidelight) demo --all");
     assert!(out.contains("tied to the worker"), "{out}");
     assert!(!out.contains("Without root"), "{out}");
-    assert_eq!(lab.sh("find ../store ../tmp ! -user nobody"), "");
+    assert_eq!(lab.sh("find ../tmp ! -user nobody"), "");
 }
 
 /// With fanotify built in, the test of a seccomp filter calls this.
 #[cfg_attr(not(fanotify), test)]
 pub fn without_fanotify_it_shows_the_lines_and_says_what_it_cannot_show() {
-    let out = Lab::new().sh("sidelight demo");
+    let out = Lab::new().sh("sidelight demo --all");
     for words in [
         FALSE_CLAIM,
         "unrecorded_handoff  D.md",

@@ -5,15 +5,30 @@ use crate::lab::Lab;
 /// The commands in the order in which the help lists them.
 pub fn commands(lab: &Lab) -> Vec<String> {
     let help = lab.sh("sidelight --help");
-    let (groups, _) = help.split_once("\nOptions:").unwrap();
-    let rows = groups.lines().filter(|line| line.starts_with("  "));
-    rows.map(|row| row.split_whitespace().next().unwrap().to_owned())
+    let [_, main, groups, ..] = Vec::from_iter(help.split("\n\n"))[..] else {
+        panic!("{help}");
+    };
+    let main = main
+        .lines()
+        .map(|row| row.split_whitespace().next().unwrap());
+    let others = groups
+        .lines()
+        .flat_map(|row| row.split_once(':').unwrap().1.split(','));
+    main.chain(others)
+        .map(|name| name.trim().to_owned())
         .collect()
+}
+
+/// Whether a text fits a terminal of 80 by 24.
+pub fn fits_one_screen(text: &str) -> bool {
+    text.lines().count() <= 24 && text.lines().all(|line| line.chars().count() <= 80)
 }
 
 #[test]
 fn the_help_lists_each_command_once_with_the_main_ones_first() {
     let lab = Lab::new();
+    let help = lab.sh("sidelight --help");
+    assert!(fits_one_screen(&help), "{help}");
     let mut listed = commands(&lab);
     assert_eq!(
         listed[..5],

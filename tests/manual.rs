@@ -16,8 +16,16 @@ fn pages() -> Vec<String> {
     let docs = docs
         .filter(|name| name.ends_with(".md"))
         .map(|name| format!("docs/{name}"));
-    docs.chain(["README.md".into(), "ARCHITECTURE.md".into()])
-        .collect()
+    docs.chain(
+        [
+            "README.md",
+            "ARCHITECTURE.md",
+            "CONTRIBUTING.md",
+            "CHANGELOG.md",
+        ]
+        .map(String::from),
+    )
+    .collect()
 }
 
 fn text(page: &str) -> String {
@@ -53,13 +61,12 @@ pub fn blocks(page: &str, kind: &str) -> String {
 fn setting(page: &str) -> String {
     match page {
         "docs/exchange.md" => format!(
-            "mv $SIDELIGHT_STORE ~/box; ssh() {{ shift; SIDELIGHT_STORE=~/box \"$@\"; }}; ln -s {}/examples .",
+            r#"mv $SIDELIGHT_STORE ~/box; ssh() {{ shift; SIDELIGHT_STORE=~/box "$@"; }}; ln -s {}/examples .
+            (mkdir -p runs/20300101-120000-abcdef/sources; cd runs/*; echo '# critic' >sources/critic.prose.md)
+            delegate() {{ at=$(echo runs/*)/workspace/critic/__delegate/expert; mkdir -p $at; echo Yes >$at/q1-response.md; }}
+            sidelight() {{ test $1 != handoff || delegate; command sidelight "$@"; }}"#,
             repository().display()
         ),
-        "docs/openprose.md" => "(mkdir -p runs/20300101-120000-abcdef/sources; cd runs/*; echo '# critic' >sources/critic.prose.md)
-            delegate() { at=$(echo runs/*)/workspace/critic/__delegate/expert; mkdir -p $at; echo Yes >$at/q1-response.md; }
-            sidelight() { test $1 != handoff || delegate; command sidelight \"$@\"; }"
-            .into(),
         "README.md" => "rm -r $SIDELIGHT_STORE".into(),
         _ => String::new(),
     }
@@ -116,15 +123,8 @@ fn every_page_runs_after_the_first_five_minutes() {
 #[test]
 fn the_task_pages_can_be_followed_one_after_another_without_root() {
     needs!("git");
-    let pages = [
-        "start",
-        "review",
-        "past-session",
-        "orchestrator",
-        "blind-audit",
-        "trace",
-    ]
-    .map(|name| format!("docs/{name}.md"));
+    let pages = ["start", "check", "running", "hosts", "store", "trace"]
+        .map(|name| format!("docs/{name}.md"));
     let script = String::from_iter(pages.iter().map(|page| blocks(page, "sh")));
     let out = Lab::unprivileged().sh(&script);
     for page in &pages[1..] {

@@ -38,7 +38,7 @@ jobs:
           tar -xzf "$archive" -C "$RUNNER_TEMP" --strip-components 1
           cd "$RUNNER_TEMP"
           if [ "$GITHUB_REF_TYPE" = tag ]; then test "$(./sidelight --version)" = "sidelight ${GITHUB_REF_NAME#v}"; fi
-          ./sidelight demo
+          ./sidelight demo --all
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.target }}

@@ -16,6 +16,7 @@ import growth
 import lookups
 import peer
 import rewrites
+import reviews
 import sessions
 import stall
 import targets
@@ -56,6 +57,7 @@ CASES = {
     "transcript-check-time": checks.real_time,
     "transcript-warnings": checks.real_warnings,
     "transcript-commits": checks.real_commits,
+    "transcript-reviews": reviews.real_reviews,
 }
 # These run only with --transcripts. They and `large-transcript` need neither root nor the tracers.
 ON_REAL_SESSIONS = [case for case in CASES if case.startswith("transcript")]

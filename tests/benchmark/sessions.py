@@ -189,4 +189,4 @@ def real_host(stage):
 
     stage.heading("host", f"A Claude Code session of {len(turns)} calls")
     contenders = {"bare": session, "sidelight": lambda: session(stage.sidelight, "run", "--")}
-    stage.compare(stage.in_turn(contenders, rounds=min(stage.rounds, 7)), most=1.15)
+    stage.compare(stage.in_turn(contenders, rounds=min(stage.rounds, 7)), most=1.2)

@@ -129,7 +129,7 @@ def speed(stage):
     stage.row("beside jq and rg", spread(beside_tools, "x"), "at most 4x", median(beside_tools) <= 4)
     if beside_peer:
         figure = f"{spread(beside_peer, 'x', 1)} as fast, on {len(beside_peer)}"
-        stage.row("beside agentcov", figure, "10 times as fast", median(beside_peer) >= 10)
+        stage.row("beside agentcov", figure, "15 times as fast", median(beside_peer) >= 15)
 
 
 def median(values):
@@ -205,5 +205,5 @@ def large(stage):
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0 and not headline.startswith(("0 ", "No ")), f"it printed {headline!r}"
         peak = usage.ru_maxrss * 1024 / 1e6
-        target = "300 MB" if stage.scale == 1 else None
-        stage.row(name, f"{peak:.0f} MB{stage.growth(name, peak)}", target, peak <= 300)
+        target = "200 MB" if stage.scale == 1 else None
+        stage.row(name, f"{peak:.0f} MB{stage.growth(name, peak)}", target, peak <= 200)

@@ -7,8 +7,7 @@ use crate::transcripts::Covered;
 
 /// The expressions in a row of the manual's table.
 fn expressions(framework: &str) -> Vec<String> {
-    let page =
-        std::fs::read_to_string(crate::lab::repository().join("docs/orchestrator.md")).unwrap();
+    let page = std::fs::read_to_string(crate::lab::repository().join("docs/hosts.md")).unwrap();
     let row = page
         .lines()
         .find(|line| line.starts_with(&format!("| {framework} |")))

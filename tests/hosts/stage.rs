@@ -76,7 +76,9 @@ impl Stage {
             Host::Opencode | Host::Opencode2 => format!("opencode run {prompt}"),
             Host::Kilo => format!("kilo run --auto {prompt}"),
             Host::Copilot => {
-                format!("copilot -p {prompt} --silent --allow-all-tools --no-auto-update")
+                format!(
+                    "copilot -p {prompt} --silent --allow-all-tools --allow-all-paths --no-auto-update"
+                )
             }
             Host::Pi => format!("pi --provider stub --model stub -p {prompt}"),
             Host::Qwen => format!("qwen --auth-type openai --yolo -p {prompt}"),

@@ -1,6 +1,6 @@
 """Holds the guests' records against what each worker did. Prints a table.
 
-It fails on a false or missing record, and on a row that is not the one in docs/kernels.md.
+It fails on a false or missing record, and on a row that is not the one in docs/limits.md.
 """
 
 import json
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 WORKERS = sorted(Path(__file__).parent.glob("workers/*.sh"))
-MANUAL = Path(__file__).parents[2] / "docs/kernels.md"
+MANUAL = Path(__file__).parents[2] / "docs/limits.md"
 SUPPLIED = {
     "named",
     "idle",
@@ -134,7 +134,7 @@ def main(binary: str, filesystems: list[str], kernels: list[Path]) -> int:
             print(row)
             # Saying `unknown` of everything is never false, so the manual pins how much is answered.
             if row not in manual:
-                faults.append(f"{kernel.name} {filesystem}: docs/kernels.md does not have the row {row}")
+                faults.append(f"{kernel.name} {filesystem}: docs/limits.md does not have the row {row}")
             for user, cell in cells.items():
                 faults += [f"{kernel.name} {filesystem} {user}: {fault}" for fault in cell.faults]
     sys.stdout.flush()

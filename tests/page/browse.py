@@ -72,12 +72,12 @@ def keyboard(browser):
     press("/")
     page.keyboard.type("SRC/")
     expect(page.locator("output")).to_have_text("2 of 7 files")
-    assert press("Tab", "Tab", "Tab") == "src/" and style(page.locator(":focus"), "outlineStyle") == ["solid"]
+    assert press("Escape") == "src/" and style(page.locator(":focus"), "outlineStyle") == ["solid"]
     assert [press("ArrowDown") for _ in range(3)] == ["deep/er/", "b", "a"]
     assert press("ArrowLeft", "ArrowLeft") == "src/" and page.locator("tbody tr").count() == 1
     assert press("Enter", "ArrowDown", "Space") == "deep/er/" and page.locator("tbody tr").count() == 3
     assert press("ArrowRight", "ArrowDown") == "b"
-    press("/", "Escape", "Tab")
+    press("/", "Control+a", "Backspace", "Tab")
     page.keyboard.type("claim_u")
     assert page.locator("tbody th > code").all_inner_texts() == ["C"]
 
@@ -218,6 +218,65 @@ def parallel(browser):
 def messages(browser):
     page = visit(browser)
     expect(page.locator("details.child", has_text="lazy").locator("q.message")).to_have_text("ROLE=lazy Review `A`.")
+
+
+def number_pairs(cells):
+    return [[int(number) for number in re.search(r"(\d+) of (\d+)", cell).groups()] for cell in cells]
+
+
+def assert_the_tree_adds_up(page):
+    [headline] = number_pairs([page.locator(".lead").inner_text()])
+    rows = page.locator(".files").first.locator("tbody tr[data-depth='0'] td.observed", has_text="lines shown")
+    assert [sum(column) for column in zip(*number_pairs(rows.all_inner_texts()), strict=True)] == headline
+
+
+def delegated(browser):
+    page = visit(browser)
+    expect(page.locator(".lead")).to_contain_text("115 of 300")
+    assert_the_tree_adds_up(page)
+    files = page.locator(".files").first
+    expect(files.locator("tr.folder", has_text="auth/")).to_contain_text("105 of 200 lines shown")
+    expect(row(files, "login").locator("td.observed")).to_contain_text(re.compile("kid.*: shown 1-100"))
+    token = row(files, "token")
+    expect(token.locator("td.reported")).to_contain_text(re.compile("kid.*: says full.*contradicted"))
+    expect(token.locator(".badge")).to_have_text(["claim_exceeds_observed"])
+    shoot(page, "tree")
+
+
+def demanded(browser):
+    page = visit(browser)
+    expect(page.locator(".lead")).to_contain_text("30 of 40")
+    assert_the_tree_adds_up(page)
+    expect(page.locator("tr.folder", has_text="auth/")).to_contain_text("30 of 30 demanded lines shown")
+    assert {total for _, total in number_pairs(re.findall(r"\d+ of \d+ \w* ?lines", page.inner_text("main")))} <= {10, 30, 40}
+
+
+def consistent_rows(browser):
+    page = visit(browser)
+    claimed = row(page, "C")
+    expect(claimed).to_contain_text("contradicted by not_opened")
+    expect(claimed.locator(".badge")).to_have_text(["claim_unsupported"])
+    assert "unknown" not in claimed.inner_text() and claimed.locator(".seen").count() == 0
+    assert page.locator(".badge", has_text="unsupplied_access").count() == 0
+
+
+def no_transcript(browser):
+    page = visit(browser)
+    expect(page.locator(".lead")).to_contain_text("1 of 300")
+    names = page.locator("tbody th > code")
+    assert names.all_inner_texts()[:3] == ["cli_1", "cli_2", "cli_3"]
+    page.locator("input").fill("cli_1")
+    expect(page.locator("output")).to_have_text("111 of 300 files")
+    assert names.all_inner_texts()[:3] == ["cli_1", "cli_10", "cli_11"]
+
+
+def long_message(browser):
+    page = visit(browser)
+    timeline = page.locator("#timeline")
+    expect(timeline).to_contain_text("Its message:")
+    assert "…" in timeline.inner_text() and "step 40" not in timeline.inner_text()
+    timeline.get_by_text("The rest of the message").click()
+    assert "step 40" in timeline.inner_text()
 
 
 play(globals())

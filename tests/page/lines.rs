@@ -1,7 +1,10 @@
 //! The page of `coverage`.
 
-use super::browse_lines;
-use crate::transcripts::{Claude, diff, lab, text};
+use super::{browse_lines, look_at};
+use crate::{
+    lab::Lab,
+    transcripts::{Claude, diff, lab, text},
+};
 
 #[test]
 fn a_diffs_lines_are_marked_in_their_source() {
@@ -49,4 +52,68 @@ fn ten_thousand_files_stay_usable() {
         .reads("many/77/77", 1, 3)
         .save(&lab, "../chat.jsonl");
     browse_lines(&lab, "../chat.jsonl --path many", "large");
+}
+
+/// A file that was never touched, a short one with a gap, and a long one whose last gap starts folded.
+fn with_gaps() -> Lab {
+    let lab = lab();
+    lab.sh("rm B C D");
+    lab.write("Cargo.lock", text("lock", 1, 20));
+    lab.write("long", text("long", 1, 3000));
+    Claude::new("Review it")
+        .reads("A", 1, 50)
+        .reads("long", 1, 10)
+        .reads("long", 2901, 2920)
+        .save(&lab, "../chat.jsonl");
+    lab
+}
+
+#[test]
+fn the_keys_go_through_the_gaps_of_all_files_and_leave_the_filter() {
+    browse_lines(&with_gaps(), "../chat.jsonl --path .", "gaps");
+}
+
+#[test]
+fn a_click_leaves_the_tree_in_place_and_a_reload_keeps_the_filter_and_the_theme() {
+    browse_lines(&with_gaps(), "../chat.jsonl --path .", "steady");
+}
+
+#[test]
+fn on_a_phone_the_source_has_the_screen_and_back_returns_to_the_tree() {
+    browse_lines(&with_gaps(), "../chat.jsonl --path .", "phone");
+}
+
+#[test]
+fn the_margin_tells_sets_of_agents_apart() {
+    let lab = lab();
+    let kids = [
+        "a-subagent-with-a-long-name-1",
+        "a-subagent-with-a-long-name-2",
+    ];
+    let mut main = Claude::new("Review it").reads("A", 1, 30);
+    for (kid, first) in kids.into_iter().zip([11, 21]) {
+        main = main.dispatches(kid, kid);
+        let path = format!("../chat/subagents/agent-{kid}.jsonl");
+        Claude::new(kid).reads("A", first, 30).save(&lab, &path);
+    }
+    main.save(&lab, "../chat.jsonl");
+    browse_lines(&lab, "../chat.jsonl", "agents");
+}
+
+#[test]
+fn an_empty_diff_says_so() {
+    needs!("git");
+    let lab = diff::branch();
+    diff::review(&lab);
+    browse_lines(&lab, "../chat.jsonl --diff HEAD..HEAD", "empty");
+}
+
+#[test]
+fn the_page_of_check_leads_with_the_verdict_and_links_each_finding_to_its_lines() {
+    needs!("git");
+    let lab = diff::branch();
+    diff::review(&lab);
+    lab.sh("printf 'sidelight \"$@\"; test $? = 1' >../bin/failing");
+    let command = "sh ../bin/failing check ../chat.jsonl --diff main...HEAD";
+    look_at(&lab, command, "browse_lines.py", "verdict");
 }

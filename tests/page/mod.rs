@@ -8,19 +8,24 @@ use serde_json::json;
 
 use crate::{
     lab::{Lab, Running, report, repository},
-    transcripts::Claude,
+    transcripts::{Claude, session, text},
 };
 
 /// `arguments` are those of `inspect`.
 pub fn browse(lab: &Lab, arguments: &str, scenario: &str) {
-    look_at(lab, &format!("inspect {arguments}"), "browse.py", scenario);
+    look_at(
+        lab,
+        &format!("sidelight inspect {arguments}"),
+        "browse.py",
+        scenario,
+    );
 }
 
 /// The same for the page of `coverage`, and `browse_lines.py`.
 pub fn browse_lines(lab: &Lab, arguments: &str, scenario: &str) {
     look_at(
         lab,
-        &format!("coverage {arguments}"),
+        &format!("sidelight coverage {arguments}"),
         "browse_lines.py",
         scenario,
     );
@@ -28,7 +33,7 @@ pub fn browse_lines(lab: &Lab, arguments: &str, scenario: &str) {
 
 fn look_at(lab: &Lab, command: &str, script: &str, scenario: &str) {
     needs!("root", "the Python packages", "chromium");
-    let mut making = lab.start(&format!("sidelight {command} --output ../home/page.html"));
+    let mut making = lab.start(&format!("{command} --output ../home/page.HTML"));
     making.limit *= 4;
     making.finish().ok();
     // The lab's user may be one who cannot read the scripts.
@@ -41,7 +46,7 @@ fn look_at(lab: &Lab, command: &str, script: &str, scenario: &str) {
     ]);
     command
         .arg(repository().join("tests/page").join(script))
-        .arg(lab.beside("home/page.html"))
+        .arg(lab.beside("home/page.HTML"))
         .arg(scenario);
     command.env("HOME", scratch.path());
     let mut browser = Running::new(command);
@@ -191,4 +196,72 @@ fn a_rootless_runs_words_do_not_overprint_and_rows_without_folders_take_the_keyb
         ),
     );
     browse(&lab, "t", "rootless");
+}
+
+fn with_sources() -> Lab {
+    let lab = crate::transcripts::lab();
+    for name in ["src/auth/login", "src/auth/token", "src/main"] {
+        lab.write(name, text(name, 1, 100));
+    }
+    lab
+}
+
+#[test]
+fn the_tree_adds_up_to_the_headline_and_names_the_subagent_that_was_shown_a_file() {
+    let lab = with_sources();
+    lab.sh("sidelight begin --id t --input src");
+    let start = |prompt| session(&lab, ".", "s", prompt);
+    start("Review src")
+        .reads("src/main", 1, 10)
+        .dispatches("kid", "Check the rest")
+        .save(&lab, "../s.jsonl");
+    start("Check the rest")
+        .reads("src/auth/login", 1, 100)
+        .reads("src/auth/token", 1, 5)
+        .reports(json!([{"path": "src/auth/token", "scope": "full"}]))
+        .save(&lab, "../s/subagents/agent-kid.jsonl");
+    lab.sh("sidelight end t --transcript ../s.jsonl");
+    browse(&lab, "t", "delegated");
+}
+
+#[test]
+fn every_share_of_a_demanded_diff_has_the_headlines_denominator() {
+    needs!("git");
+    let lab = with_sources();
+    lab.sh(
+        "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm base",
+    );
+    lab.write("src/auth/login", text("src/auth/login", 1, 130));
+    lab.write("src/main", text("src/main", 1, 110));
+    session(&lab, ".", "s", "Review it")
+        .reads("src/auth/login", 83, 130)
+        .save(&lab, "../made.jsonl");
+    lab.sh("sidelight run --id t --input src --must-read-diff HEAD --transcript ../home/s.jsonl -- cp ../made.jsonl ../home/s.jsonl");
+    browse(&lab, "t", "demanded");
+}
+
+#[test]
+fn a_rows_words_strip_and_badges_agree() {
+    let lab = Lab::new();
+    let claim = report(&[("C", "full")]);
+    lab.run("", &format!("cat A >/dev/null; {claim}"));
+    lab.sh(&format!(
+        "cat >../again <<'END'\n{claim}\nEND\nsidelight run --resume t -- sh ../again </dev/null"
+    ));
+    browse(&lab, "t", "consistent_rows");
+}
+
+#[test]
+fn many_files_with_no_transcript_have_a_share_and_start_unfolded_in_natural_order() {
+    let lab = Lab::new();
+    lab.sh("mkdir src; for n in $(seq 300); do echo $n >src/cli_$n; done");
+    lab.run("--input src", "cat src/cli_300 >/dev/null");
+    browse(&lab, "t", "no_transcript");
+}
+
+#[test]
+fn a_long_message_is_labelled_and_its_end_is_folded() {
+    let lab = Lab::new();
+    lab.sh("sidelight begin --id t --message \"$(seq -f 'step %g' 40)\"");
+    browse(&lab, "t --with-messages", "long_message");
 }

@@ -156,3 +156,32 @@ fn coverage_leads_with_what_was_read_and_has_a_row_for_each_agent() {
     );
     assert_eq!(Covered::of(&lab, "../s.jsonl").total(), [202, 198, 0]);
 }
+
+#[test]
+fn inspect_and_show_take_a_past_session_and_store_nothing() {
+    let lab = lab();
+    let transcript = session(&lab, ".", "abcd-1234", "Review A for me")
+        .reads("A", 1, 20)
+        .answers("I read all of A. See `A:90`.")
+        .save_at_home(&lab);
+    lab.sh("git init -q 2>/dev/null; mkdir sub");
+    for name in ["abcd", "latest", &transcript] {
+        let table = lab.sh(&format!("sidelight inspect {name}"));
+        assert!(table.contains("20 of 100"), "{table}");
+        assert!(!table.contains("sidelight check past-"), "{table}");
+        assert!(
+            lab.sh(&format!("sidelight show {name}"))
+                .contains("Review A for me")
+        );
+    }
+    assert!(
+        lab.sh("cd sub; sidelight inspect abcd")
+            .contains("20 of 100")
+    );
+    lab.try_sh("sidelight inspect abcd --check")
+        .exits(2, "whole id");
+    lab.try_sh("sidelight inspect nosuch")
+        .exits(2, "no task nosuch");
+    assert_eq!(lab.sh("ls ../tmp"), "");
+    assert!(!lab.beside("store").exists());
+}

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use super::{
@@ -35,9 +35,15 @@ pub struct Share {
     pub not_shown: u64,
     /// The rest.
     pub undecided: u64,
+    /// Each file's part of those three, in that order.
+    pub files: HashMap<PathBuf, [u64; 3]>,
 }
 
 impl KnownLines {
+    fn counts(&self) -> [u64; 3] {
+        [&self.shown, &self.not_shown, &self.undecided].map(LineSet::count)
+    }
+
     /// Gives `None` for an entry that is no search of the agent's text.
     pub fn of(seen: &Observed) -> Option<Self> {
         Some(Self {
@@ -71,13 +77,19 @@ impl Share {
         if !head.must_read.is_empty() {
             let mut share = Self::empty(ShareOf::Demanded);
             for result in &head.must_read {
-                share.add(&result.shown, &result.not_shown, &result.undecided);
+                share.add(
+                    &result.path,
+                    [&result.shown, &result.not_shown, &result.undecided].map(LineSet::count),
+                );
                 for lines in result
                     .change
                     .iter()
                     .flat_map(|change| [&change.removed, &change.item])
                 {
-                    share.add(&lines.shown, &lines.not_shown, &lines.undecided);
+                    share.add(
+                        &result.path,
+                        [&lines.shown, &lines.not_shown, &lines.undecided].map(LineSet::count),
+                    );
                 }
             }
             return Some(share);
@@ -124,11 +136,11 @@ impl Share {
         let mut share = Self::empty(ShareOf::Supplied);
         for (path, supplied) in inputs {
             match KnownLines::sum(conversations, path, supplied.digest, None) {
-                Some(lines) => share.add(&lines.shown, &lines.not_shown, &lines.undecided),
+                Some(lines) => share.add(path, lines.counts()),
                 None if conversations
                     .iter()
                     .any(|conversation| conversation.knows_as_binary(path)) => {}
-                None => share.undecided = share.undecided.saturating_add(supplied.lines),
+                None => share.add(path, [0, 0, supplied.lines]),
             }
         }
         Some(share)
@@ -162,7 +174,7 @@ impl Share {
                     lines.not_shown.count(),
                 )
             }) {
-                share.add(&lines.shown, &lines.not_shown, &lines.undecided);
+                share.add(path, lines.counts());
             }
         }
         share
@@ -174,12 +186,16 @@ impl Share {
             shown: 0,
             not_shown: 0,
             undecided: 0,
+            files: HashMap::new(),
         }
     }
 
-    fn add(&mut self, shown: &LineSet, not_shown: &LineSet, undecided: &LineSet) {
-        self.shown = self.shown.saturating_add(shown.count());
-        self.not_shown = self.not_shown.saturating_add(not_shown.count());
-        self.undecided = self.undecided.saturating_add(undecided.count());
+    fn add(&mut self, path: &Path, counts: [u64; 3]) {
+        let of_file = self.files.entry(path.to_owned()).or_default();
+        let totals = [&mut self.shown, &mut self.not_shown, &mut self.undecided];
+        for ((total, own), count) in totals.into_iter().zip(of_file).zip(counts) {
+            *total = total.saturating_add(count);
+            *own = own.saturating_add(count);
+        }
     }
 }

@@ -83,14 +83,14 @@ fn call(cli: Cli, inheritance: Inheritance) -> Result<ExitCode> {
     // `run` sees to its own rights, and the other two only call it.
     if !matches!(
         cli.command,
-        Command::Run(_) | Command::Demo | Command::Doctor
+        Command::Run(_) | Command::Demo { .. } | Command::Doctor
     ) {
         Identity::at_start()?.drop_root()?;
         os::log::start();
     }
     match cli.command {
         Command::Run(args) => Ok(run::run(&args, &store, inheritance)),
-        Command::Demo => demo::demo(&store),
+        Command::Demo { all } => demo::demo(all),
         Command::Doctor => doctor::doctor(&store),
         Command::Begin(args) => unwrapped::begin(&args, &store.locate()?),
         Command::End(args) => unwrapped::end(&args, &store.locate()?),

@@ -16,7 +16,7 @@ use sidelight_profile::{
     vocabulary::{Level, Verdict},
 };
 
-use super::{exit, lookup::StoreFlag};
+use super::{exit, lookup::StoreFlag, subject::Subject};
 use crate::os::output_file::Readers;
 use crate::{
     os::{message, message::plural},
@@ -30,7 +30,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A task's id, or its folder [default: the latest task]
+    /// A task's id or folder, or a past session's id or transcript [default: the latest task]
     #[arg(value_name = "ID|FOLDER")]
     task: Option<PathBuf>,
     /// How to show it [default: html or json if --output ends so, else table]
@@ -98,15 +98,15 @@ impl InspectArgs {
 }
 
 pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
-    let folder = match &args.task {
-        Some(name) if args.check => store.find_task_to_check(name)?,
-        Some(name) => store.find_task(name)?,
-        None => store.locate()?.latest()?,
+    let subject = match &args.task {
+        Some(name) => Subject::find(name, store, args.check)?,
+        None => Subject::of_task(store.locate()?.latest()?, store),
     };
-    let mut family = Family::read_so_far(&folder, store.locate().ok().as_ref())?;
+    let (folder, store) = (&subject.folder, subject.store.as_ref());
+    let mut family = Family::read_so_far(folder, store)?;
     if args.check {
         let beside = relations::ids_in(&folder.path().join(".."), "");
-        family.add_unlisted(&folder, &beside);
+        family.add_unlisted(folder, &beside);
     }
     let mut messages = None;
     if args.with_messages {
@@ -114,7 +114,7 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
             matches!(args.format(), Format::Html),
             "--with-messages is for --format html; `sidelight show` prints a message"
         );
-        messages = Some(family.messages(&folder)?);
+        messages = Some(family.messages(folder)?);
     }
     let readers = if args.with_messages {
         Readers::Owner
@@ -122,11 +122,18 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
         Readers::Usual
     };
     let warnings = match args.format() {
-        Format::Table => warnings::of_family(store.locate().ok().as_ref(), &folder, &family),
+        Format::Table => warnings::of_family(store, folder, &family),
         _ => Vec::new(),
     };
     terminal::write_to(args.output(), readers, |out| {
-        Ok(write(out, &family, messages.as_ref(), &warnings, args)?)
+        Ok(write(
+            out,
+            &subject,
+            &family,
+            messages.as_ref(),
+            &warnings,
+            args,
+        )?)
     })?;
     let mut status = ExitCode::SUCCESS;
     if args.check {
@@ -139,6 +146,7 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
 
 fn write(
     out: &mut dyn Write,
+    subject: &Subject,
     family: &Family,
     messages: Option<&Messages>,
     warnings: &[Finding],
@@ -152,6 +160,7 @@ fn write(
                 palette,
                 all: args.all,
                 warnings,
+                transcript: subject.transcript(),
             }
             .write(out, family)
         }

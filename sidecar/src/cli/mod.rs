@@ -29,6 +29,7 @@ mod scratch;
 mod sessions;
 mod setup;
 mod show;
+mod subject;
 mod supply;
 mod trace;
 mod unwrapped;
@@ -58,11 +59,12 @@ use worker::McpArgs;
 #[command(
     name = "sidelight",
     version,
-    after_help = "For more on one command, see `sidelight help COMMAND`.\nFor a log of what went wrong, set SIDELIGHT_LOG_FILE to a file.\n\nExample:\n  sidelight demo"
+    after_help = "Start with `sidelight demo`. For one command, see `sidelight help COMMAND`.\nFor a log of what went wrong, set SIDELIGHT_LOG_FILE to a file."
 )]
 pub struct Cli {
-    /// Where tasks are kept [default: $SIDELIGHT_STORE, else $XDG_STATE_HOME/sidelight]
-    #[arg(long, global = true, value_name = "DIR")]
+    /// Where tasks are kept
+    /// [default: $SIDELIGHT_STORE, else $XDG_STATE_HOME/sidelight]
+    #[arg(long, global = true, value_name = "DIR", verbatim_doc_comment)]
     pub store: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Command,
@@ -70,7 +72,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say whether a change has been reviewed, and what an agent's answers rest on
+    /// Say whether a change was reviewed, and what an answer rests on
     #[command(
         after_help = "It needs no set-up, calls no model and stores nothing. With --diff, it exits 1 unless all of the change was shown to a reviewer.\n\nExample:\n  sidelight check --diff main...HEAD"
     )]
@@ -78,12 +80,12 @@ pub enum Command {
     /// List this repository's agent sessions, newest first
     #[command(after_help = "Example:\n  sidelight sessions --diff main...HEAD")]
     Sessions(sessions::SessionsArgs),
-    /// Run an agent or any command, and record what it was given and what it looked at
+    /// Run an agent or any command, and record what it was given and saw
     #[command(
         after_help = "Example:\n  sidelight run --id review-1 --input A.md --input src -- ./review.sh"
     )]
     Run(Box<RunArgs>),
-    /// Say which lines of this folder's files an agent was shown, from its transcript
+    /// Say which lines of this folder's files an agent was shown
     #[command(
         after_help = "It needs no set-up, and stores nothing.\n\nExample:\n  sidelight coverage --diff main...HEAD --fail-under 90"
     )]
@@ -121,7 +123,7 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         task: Option<String>,
     },
-    /// Compare what a worker was given, what it looked at and what it claims
+    /// Compare what a worker was given, what it saw and what it claims
     #[command(
         after_help = "Example:\n  sidelight inspect review-1 --check --require report,accounted"
     )]
@@ -221,9 +223,15 @@ pub enum Command {
     /// Say what this machine and user can observe, and how to get more
     #[command(after_help = "Example:\n  sidelight doctor")]
     Doctor,
-    /// See what Sidelight does, on three small tasks that need no agent or key
-    #[command(after_help = "Example:\n  sidelight demo")]
-    Demo,
+    /// See what Sidelight does, on a made-up review that needs no agent or key
+    #[command(
+        after_help = "It works in a temporary folder, and leaves nothing in your store.\n\nExample:\n  sidelight demo --all"
+    )]
+    Demo {
+        /// Go on to a false claim, and to what the kernel adds on Linux
+        #[arg(long)]
+        all: bool,
+    },
     /// Print a shell's completions
     #[command(
         after_help = "Example:\n  sidelight completions fish >~/.config/fish/completions/sidelight.fish"

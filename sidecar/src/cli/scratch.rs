@@ -1,4 +1,4 @@
-//! A folder in which `doctor` runs this program, away from the user's store.
+//! A store that lasts for one command, away from the user's own.
 
 use std::{ffi::OsStr, path::PathBuf, process::Command};
 

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use sidelight_profile::inspect::{FindingKind, inspect};
 
-use super::lookup::StoreFlag;
+use super::{lookup::StoreFlag, subject::Subject};
 use crate::{
     os::{message, message::plural},
     seal::mask,
@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct ShowArgs {
-    /// A task's id, or its folder
+    /// A task's id or folder, or a past session's id or transcript
     #[arg(value_name = "ID|FOLDER")]
     task: PathBuf,
     /// The handoff's number; the first is the dispatch
@@ -34,7 +34,8 @@ pub enum ShowFormat {
 }
 
 pub fn show(args: &ShowArgs, store: &StoreFlag) -> Result<ExitCode> {
-    let mut records = store.find_task(&args.task)?.read_briefly()?;
+    let subject = Subject::find(&args.task, store, false)?;
+    let mut records = subject.folder.read_briefly()?;
     for finding in inspect(&records).findings {
         if finding.code == FindingKind::RECORD_ALTERED.code {
             message::say(&format!(

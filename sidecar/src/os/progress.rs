@@ -41,6 +41,11 @@ impl Progress {
         progress
     }
 
+    /// For work whose end is not known.
+    pub fn of_sessions() -> Self {
+        Self::new("sidelight: looking through sessions, {pos} so far".to_owned())
+    }
+
     pub fn expect(&self, amount: u64) {
         self.expected.fetch_add(amount, Relaxed);
     }

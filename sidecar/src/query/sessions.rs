@@ -20,7 +20,7 @@ use sidelight_transcript::{
 use super::counts::Counts;
 use crate::{
     change::MAX_FILE_BYTES,
-    os::{files, message, paths},
+    os::{files, message, paths, progress::Progress},
     seal::{self, mask},
 };
 
@@ -233,7 +233,11 @@ impl Finder {
     }
 
     fn read_all(&self, found: Sessions) -> impl Iterator<Item = Session> {
-        let read = found.map(|found| self.read(found?));
+        let progress = Progress::of_sessions();
+        let read = found.map(move |found| {
+            progress.advance(1);
+            self.read(found?)
+        });
         read.filter_map(|session| {
             session
                 .inspect_err(|error| message::warn("a session is left out", error))

@@ -291,6 +291,19 @@ pub fn observed(seen: &Observed, list: ListRanges) -> Vec<String> {
     lines
 }
 
+/// The same, but with a search's ranges in the place of its count.
+pub fn observed_ranges(seen: &Observed, list: ListRanges) -> Vec<String> {
+    let mut words = observed(seen, list);
+    match KnownLines::of(seen) {
+        Some(lines) if !lines.shown.is_empty() && lines.shown == lines.all() => {
+            words[0] = format!("shown: {}", list(lines.shown.ranges()))
+        }
+        Some(_) if words.len() > 1 => drop(words.remove(0)),
+        _ => {}
+    }
+    words
+}
+
 fn searched(lines: &KnownLines, reasons: &[String], list: ListRanges) -> Vec<String> {
     let counts = Counts::from(lines);
     if counts.shown + counts.undecided == 0 {

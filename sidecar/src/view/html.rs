@@ -14,12 +14,12 @@ use crate::{
 };
 
 const SHARED_STYLE: &str = include_str!("html/shared.css");
-const SHARED_SCRIPT: &str = include_str!("html/shared.js");
+const SHARED_SCRIPTS: [&str; 2] = [include_str!("html/shared.js"), include_str!("html/tree.js")];
 
 /// One page that needs no network.
 pub fn document(title: &str, style: &str, script: &str, body: Markup) -> String {
     let style = [SHARED_STYLE, style].concat();
-    let script = [SHARED_SCRIPT, script].concat();
+    let script = SHARED_SCRIPTS.concat() + script;
     let hash = |text: &str| {
         format!(
             "'sha256-{}'",
@@ -64,6 +64,21 @@ pub fn data(value: &impl serde::Serialize) -> Markup {
     // Only `<` can end a script element early.
     let json = String::from_utf8_lossy(&json).replace('<', "\\u003c");
     html! { script type="application/json" { (PreEscaped(json)) } }
+}
+
+/// The filter above a tree of files. `tags` are what it can be narrowed to: each one's value, and its words.
+pub fn tree_controls<'a>(all: &str, tags: impl Iterator<Item = (&'a str, String)>) -> Markup {
+    html! {
+        div.controls hidden {
+            input type="search" aria-label="Filter" placeholder="Filter by path (press /)" autocomplete="off";
+            select aria-label="Show" autocomplete="off" {
+                option value="" { (all) }
+                @for (tag, words) in tags { option value=(tag) { (words) } }
+            }
+            button.fold type="button" { "Fold all" }
+            output {}
+        }
+    }
 }
 
 pub fn theme_button() -> Markup {

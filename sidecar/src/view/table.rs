@@ -46,6 +46,8 @@ pub struct Table<'a> {
     pub all: bool,
     /// Those of `check`.
     pub warnings: &'a [check::Finding],
+    /// Of a past session, whose task is in no store.
+    pub transcript: Option<&'a Path>,
 }
 
 type Written = io::Result<()>;
@@ -190,10 +192,14 @@ impl Table<'_> {
             return Ok(());
         }
         let id = &self.inspection.task;
+        let source = self
+            .transcript
+            .map_or(id.as_str().into(), |path| path.to_string_lossy());
+        let source = message::printable(&source);
         self.heading(
             out,
             &format!(
-                "`sidelight check {id}` has {} on the answers",
+                "`sidelight check {source}` has {} on the answers",
                 plural(warnings.len(), "warning")
             ),
         )?;

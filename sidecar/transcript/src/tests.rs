@@ -1,5 +1,8 @@
 //! Each form's items, as one line of words for each agent.
 
+mod hosts;
+mod programs;
+
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -99,6 +102,18 @@ fn codex(payload: Value) -> Value {
     json!({"type": "response_item", "payload": payload})
 }
 
+/// What every form gives for one prompt, one call and an answer.
+#[track_caller]
+fn assert_plain_conversation(code: &str, records: &[Value]) {
+    let (roster, words) = read_records(records);
+    assert_eq!(roster.sessions[0].form.code, code);
+    assert_eq!(
+        words[0].trim_end_matches(" reply"),
+        "prompt:Go reply call:cat A result/Own:text reply answer:Fine",
+        "{code}"
+    );
+}
+
 #[test]
 fn every_form_gives_the_same_items_for_the_same_conversation() {
     let arguments = json!({"command": "cat A"});
@@ -173,13 +188,7 @@ fn every_form_gives_the_same_items_for_the_same_conversation() {
         ),
     ];
     for (code, records) in forms {
-        let (roster, words) = read_records(&records);
-        assert_eq!(roster.sessions[0].form.code, code);
-        let words = words[0].trim_end_matches(" reply");
-        assert_eq!(
-            words, "prompt:Go reply call:cat A result/Own:text reply answer:Fine",
-            "{code}"
-        );
+        assert_plain_conversation(code, &records);
     }
 }
 

@@ -1,4 +1,4 @@
-//! `demo`: three small tasks that need no agent, left in the store to look at.
+//! `demo`: a made-up review, and with `--all` three small tasks. None needs an agent or touches the user's store.
 
 mod opens;
 mod review;
@@ -9,38 +9,38 @@ use std::{env, process::ExitCode};
 use anyhow::Result;
 use stage::Stage;
 
-use super::lookup::StoreFlag;
 use crate::{
     os::{identity::Identity, process},
     view::terminal,
 };
 
-pub fn demo(flag: &StoreFlag) -> Result<ExitCode> {
+pub fn demo(all: bool) -> Result<ExitCode> {
     // Under sudo the tasks and the files are the caller's, and only `run` gets root.
     let identity = Identity::at_start()?;
-    let mut stage = Stage::new(flag.locate()?)?;
-    let pages = review::show(&stage)?;
-    opens::show(&mut stage, &identity)?;
-    stage.keep();
-
     let program = program_to_type()?;
-    let mut list = format!("{program} list");
-    if flag.0.is_some() {
-        list += &format!(
-            " --store {}",
-            quoted(&stage.store.path().to_string_lossy())?
-        );
+    let mut stage = Stage::new()?;
+    let lines = review::show_check(&stage)?;
+    let mut closing = vec![
+        "To see each line marked, open this page in a browser:".to_owned(),
+        format!("  {}", lines.display()),
+    ];
+    if all {
+        let record = review::show_claim(&stage)?;
+        opens::show(&mut stage, &identity)?;
+        let store = quoted(&stage.store.path().to_string_lossy())?;
+        closing.extend([
+            "This page has the review's task:".to_owned(),
+            format!("  {}", record.display()),
+            "The three tasks are in a store of the demo's own:".to_owned(),
+            format!("  {program} list --store {store}"),
+        ]);
     }
-    terminal::print_lines([
-        "Open these pages in a browser:".to_owned(),
-        format!("  {}  (the review's lines)", pages.lines.display()),
-        format!("  {}  (the review's record)", pages.record.display()),
-        "The three tasks stay in the store:".to_owned(),
-        format!("  {list}"),
-        "Next, in a folder where Claude Code, Codex, Gemini CLI or opencode has worked, try:"
-            .to_owned(),
+    stage.keep();
+    closing.extend([
+        "Next, in a repository where a coding agent has worked, try:".to_owned(),
         format!("  {program} check"),
-    ])?;
+    ]);
+    terminal::print_lines(closing)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -43,20 +43,18 @@ pub fn show(stage: &mut Stage, identity: &Identity) -> Result<()> {
         stage.write(name, text)?;
     }
 
-    let recorded = stage.id("recorded");
     tell(
-        "3. On Linux the kernel adds which files a worker opened, with no transcript. A script is given \
+        "On Linux the kernel adds which files a worker opened, with no transcript. A script is given \
          A, B and C. While it runs, it is given D in a follow-up that is recorded.",
     )?;
-    play(stage, identity, &recorded, FollowUp::Recorded)?;
-    stage.show(&["inspect", &recorded])?;
+    play(stage, identity, "recorded", FollowUp::Recorded)?;
+    stage.show(&["inspect", "recorded"])?;
 
-    let unrecorded = stage.id("unrecorded");
-    tell("4. The same again, but this time nobody records that the script was given D.")?;
-    play(stage, identity, &unrecorded, FollowUp::Unrecorded)?;
-    stage.show(&["inspect", &unrecorded])?;
+    tell("The same again, but this time nobody records that the script was given D.")?;
+    play(stage, identity, "unrecorded", FollowUp::Unrecorded)?;
+    stage.show(&["inspect", "unrecorded"])?;
 
-    tell_what_is_missing(stage, &recorded)
+    tell_what_is_missing(stage, "recorded")
 }
 
 /// Sidelight delivers nothing, so D's name goes over the worker's standard input.
@@ -111,12 +109,12 @@ fn tell_what_is_missing(stage: &Stage, id: &str) -> Result<()> {
     match kernel.map(|kernel| (kernel.coverage, kernel.attribution)) {
         Some((Coverage::Complete, Some(Attribution::Worker))) => Ok(()),
         Some((Coverage::Complete, _)) => tell(
-            "Without root, steps 3 and 4 show which files were never opened, but cannot show who opened \
-             the others. `sidelight doctor` says how to get that. Steps 1 and 2 need no root.",
+            "Without root, the last two tasks show which files were never opened, but cannot show who opened \
+             the others. `sidelight doctor` says how to get that. The review above needs no root.",
         ),
         _ => tell(
-            "Opens cannot all be watched here, so steps 3 and 4 cannot show that C was never opened. \
-             `sidelight doctor` says why. Steps 1 and 2 do not need the kernel.",
+            "Opens cannot all be watched here, so the last two tasks cannot show that C was never opened. \
+             `sidelight doctor` says why. The review above does not need the kernel.",
         ),
     }
 }

@@ -11,26 +11,19 @@ const AFTER: &str = include_str!("../../../demo/refunds/after.py");
 const SKIPPED: &str = include_str!("../../../demo/refunds/limits.py");
 const TRANSCRIPT: &str = include_str!("../../../demo/refunds/transcript.json");
 
-pub struct Pages {
-    pub lines: PathBuf,
-    pub record: PathBuf,
-}
-
-pub fn show(stage: &Stage) -> Result<Pages> {
-    let id = stage.id("review");
+/// Gives the page of the same answer.
+pub fn show_check(stage: &Stage) -> Result<PathBuf> {
     stage.write("work/refunds.py", BEFORE)?;
     let committed = commit(stage);
     stage.write("work/refunds.py", AFTER)?;
     stage.write("work/limits.py", SKIPPED)?;
-    let message = "--message=Review my change.";
-    stage.call(&["begin", "--id", &id, "--input=refunds.py", message])?;
-    stage.write("transcript.json", TRANSCRIPT)?;
-    stage.call(&["end", &id, "--transcript=../transcript.json"])?;
+    stage.write("chat.json", TRANSCRIPT)?;
 
     tell(
-        "1. An agent reviews a change to two files, and says that it looks good. Sidelight looks for the changed lines in its transcript, which here is made up.",
+        "An agent was asked to review a change to two files, and said \"It looks good to me\". \
+         Sidelight looks for the changed lines in the saved conversation, which is made up for this demo.",
     )?;
-    let mut check = vec!["check", &id];
+    let mut check = vec!["check", "../chat.json"];
     match committed {
         Ok(()) => check.extend(["--diff", "HEAD"]),
         Err(error) => tell(&format!(
@@ -38,16 +31,24 @@ pub fn show(stage: &Stage) -> Result<Pages> {
         ))?,
     }
     stage.show(&check)?;
-    tell("2. The agent also filed a report, in which it claims all of refunds.py.")?;
-    stage.show(&["inspect", &id])?;
-
     check.push("--output=../lines.html");
     stage.call(&check)?;
-    stage.call(&["inspect", &id, "--output=../record.html"])?;
-    Ok(Pages {
-        lines: stage.path("lines.html"),
-        record: stage.path("record.html"),
-    })
+    Ok(stage.path("lines.html"))
+}
+
+/// Gives the task's page.
+pub fn show_claim(stage: &Stage) -> Result<PathBuf> {
+    let message = "--message=Review my change.";
+    stage.call(&["begin", "--id=review", "--input=refunds.py", message])?;
+    // A transcript that is older than its task counts as missing.
+    stage.write("chat.json", TRANSCRIPT)?;
+    stage.call(&["end", "review", "--transcript=../chat.json"])?;
+    tell(
+        "Here the same review is recorded as a task. The agent filed a report, in which it claims all of refunds.py.",
+    )?;
+    stage.show(&["inspect", "review"])?;
+    stage.call(&["inspect", "review", "--output=../record.html"])?;
+    Ok(stage.path("record.html"))
 }
 
 fn commit(stage: &Stage) -> Result<()> {

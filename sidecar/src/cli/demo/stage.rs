@@ -1,4 +1,4 @@
-//! The demo's folder and task ids, and the way it calls programs.
+//! The demo's folder and store, and the way it calls programs.
 
 use std::{
     env,
@@ -9,7 +9,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use sidelight_profile::TaskId;
 use tempfile::TempDir;
 
 use crate::{
@@ -18,10 +17,10 @@ use crate::{
     view::terminal,
 };
 
+const SCREEN_WIDTH: usize = 79;
+
 pub struct Stage {
     pub store: Store,
-    /// What the ids of this demo's tasks start with, such as `demo-1`.
-    series: String,
     folder: TempDir,
     /// The name of the folder in it where commands run.
     working: &'static str,
@@ -32,15 +31,13 @@ pub fn this_program() -> Result<PathBuf> {
 }
 
 impl Stage {
-    pub fn new(store: Store) -> Result<Self> {
-        let series = free_series(&store.ids()?);
+    pub fn new() -> Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("sidelight-demo-")
             .tempdir()
             .context("cannot make a folder for the demo; set TMPDIR to one that can be written")?;
         let mut stage = Self {
-            store,
-            series,
+            store: Store::locate(Some(&folder.path().join("store")))?,
             folder,
             working: "",
         };
@@ -57,10 +54,6 @@ impl Stage {
     /// Until this is called, a failure takes the folder away again.
     pub fn keep(&mut self) {
         self.folder.disable_cleanup(true);
-    }
-
-    pub fn id(&self, name: &str) -> String {
-        format!("{}-{name}", self.series)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -126,17 +119,6 @@ fn has_answered(status: ExitStatus, arguments: &[&str]) -> bool {
 
 /// Prints a paragraph of the story.
 pub fn tell(text: &str) -> Result<()> {
-    terminal::print_lines(terminal::wrap(text, terminal::WIDTH))?;
+    terminal::print_lines(terminal::wrap(text, SCREEN_WIDTH))?;
     terminal::print_line("")
-}
-
-fn free_series(taken: &[TaskId]) -> String {
-    let mut number = 1;
-    loop {
-        let start = format!("demo-{number}-");
-        if !taken.iter().any(|id| id.as_str().starts_with(&start)) {
-            return format!("demo-{number}");
-        }
-        number += 1;
-    }
 }

@@ -34,7 +34,14 @@ pub fn check_answers(sources: Sources, request: &CoverageRequest) -> Result<Chec
     let checked = with_answers(&count.matched, &agents, &request.store, |answers| {
         answers.check(&agents)
     });
-    let mut check = check_of(&count, checked, count.of_files());
+    // A page has the file of each finding, even if none of its lines was shown.
+    let named = checked
+        .findings
+        .iter()
+        .filter(|_| request.with_detail)
+        .filter_map(|found| found.path.as_deref());
+    let coverage = count.of_files_and(&Vec::from_iter(named));
+    let mut check = check_of(&count, checked, coverage);
     if tasks.has_demanded_diff {
         check
             .coverage

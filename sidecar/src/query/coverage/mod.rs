@@ -135,6 +135,11 @@ impl<'a> Count<'a> {
     }
 
     pub fn of_files(&self) -> Coverage {
+        self.of_files_and(&[])
+    }
+
+    /// The same, with some more files among them, which are named from the root.
+    pub fn of_files_and(&self, more: &[&str]) -> Coverage {
         let catalog = &self.matched.catalog;
         let judge = self.matched.judge(&self.chosen.limits);
         let mut files = self.asked.clone().unwrap_or_else(|| {
@@ -148,6 +153,11 @@ impl<'a> Count<'a> {
                 .chain(judge.touched_files())
                 .collect()
         });
+        let more = HashSet::<FileId>::from_iter(
+            more.iter()
+                .filter_map(|path| catalog.find(&self.request.root.join(path).to_string_lossy())),
+        );
+        files.extend(&more);
         files.sort_unstable_by_key(|file| catalog.path(*file).as_os_str());
         files.dedup();
         let mut rows = Rows::new(self);
@@ -168,8 +178,10 @@ impl<'a> Count<'a> {
                     .push(self.apart_row(path, evidence));
                 continue;
             };
-            let only_searched =
-                self.asked.is_none() && !lines.was_read && !lines.shown_to.is_empty();
+            let only_searched = self.asked.is_none()
+                && !more.contains(&file)
+                && !lines.was_read
+                && !lines.shown_to.is_empty();
             let mut by_agent: HashMap<String, Parts<LineSet>> = HashMap::new();
             let searched = lines
                 .shown_to

@@ -6,6 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::CheckView;
 use crate::{
     os::message::printable,
+    query::check::Finding,
     view::{
         coverage::page::render_under,
         html::{foreign, name},
@@ -15,6 +16,18 @@ use crate::{
 const MAX_RANGES_WIDTH: usize = 200;
 const MAX_ROWS: usize = 200;
 
+/// As the page's address has it. A removed line has a minus sign.
+fn first_line(finding: &Finding) -> String {
+    match (
+        finding.lines.ranges().first(),
+        finding.removed.ranges().first(),
+    ) {
+        (Some([first, _]), _) => first.to_string(),
+        (None, Some([first, _])) => format!("-{first}"),
+        (None, None) => String::new(),
+    }
+}
+
 pub fn render(view: &CheckView) -> String {
     let coverage = view.coverage();
     let on_page = std::collections::HashSet::<_>::from_iter(
@@ -23,19 +36,25 @@ pub fn render(view: &CheckView) -> String {
             .into_iter()
             .map(|(file, _)| coverage.name(&file.path)),
     );
-    let link = |path: &str| -> Markup {
+    // With no line, it leads to the file's first gap.
+    let link = |path: &str, line: &str, words: Markup| -> Markup {
         let shown = printable(path);
         html! {
-            @if on_page.contains(&shown) { a href={ "#" (utf8_percent_encode(&shown, NON_ALPHANUMERIC)) } { (name(path)) } } @else { (name(path)) }
+            @if on_page.contains(&shown) {
+                a href={ "#" (utf8_percent_encode(&shown, NON_ALPHANUMERIC)) "&line=" (line) } { (words) }
+            } @else {
+                (words)
+            }
         }
     };
     let lead = html! {
         table.lead {
-            @for row in view.people().iter().chain(&view.files(MAX_RANGES_WIDTH)).take(MAX_ROWS) {
-                tr { th { (row.label) } td { @if let Some(path) = &row.path { (link(path)) " " } (foreign(&row.words)) } }
-            }
             @for finding in view.findings().iter().take(MAX_ROWS) {
-                tr { th { (finding.level) } td { (foreign(&view.words_for(finding))) @if let Some(path) = &finding.path { " " (link(path)) } } }
+                @let words = foreign(&view.words_for(finding));
+                tr { th { (finding.level) } td { @if let Some(path) = &finding.path { (link(path, &first_line(finding), words)) } @else { (words) } } }
+            }
+            @for row in view.files(MAX_RANGES_WIDTH).iter().take(MAX_ROWS).chain(&view.people()) {
+                tr { th { (row.label) } td { @if let Some(path) = &row.path { (link(path, "", name(path))) " " } (foreign(&row.words)) } }
             }
             @for [agent, asked, shown, found] in view.subagents().iter().take(MAX_ROWS) {
                 tr { th { "Subagent" } td { (foreign(&format!("{agent}: asked \"{asked}\"; shown {shown}; {found}"))) } }

@@ -62,6 +62,19 @@ impl<'a> CoverageView<'a> {
         self.coverage.is_of_touched_files && self.coverage.files.is_empty()
     }
 
+    /// What a sentence calls an agent. Where there is one main agent, it has no other name.
+    fn agent_name(&self, name: &str) -> String {
+        let mut main_agents = self
+            .coverage
+            .agents
+            .iter()
+            .filter(|agent| agent.parent.is_none());
+        match (main_agents.next(), main_agents.next()) {
+            (Some(only), None) if only.name == name => "the main agent".to_owned(),
+            _ => self.coverage.label_of(name),
+        }
+    }
+
     /// Goes on from the headline.
     fn scope(&self) -> String {
         let folds = self.folds();

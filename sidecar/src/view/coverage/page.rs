@@ -12,7 +12,7 @@ use crate::{
 };
 
 const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const SCRIPT: &str = concat!(include_str!("source.js"), include_str!("page.js"));
 const MAX_WITHOUT_SCRIPT: usize = 200;
 
 /// One file, as the script gets it.
@@ -55,17 +55,16 @@ pub fn render_under(view: &CoverageView, title: &str, lead: Markup) -> String {
                 " What looks like a secret is masked, by a guess. Credential files, ignored files and those outside the folder have no source here."
             }
         }
-        main hidden data-folder=(printable(&view.root.to_string_lossy())) {
-            nav aria-label="Files" {
-                div.controls {
-                    input type="search" aria-label="Filter" placeholder="Filter by path (press /)" autocomplete="off";
-                    label { input type="checkbox" autocomplete="off"; " Hide 100%" }
-                    button #fold type="button" { "Fold all" }
-                    output {}
+        @if files.is_empty() {
+            p.empty { @if view.coverage.diff.is_some() { "This diff has no line that must be shown." } @else { "There is no file to list." } }
+        } @else {
+            main hidden data-diff[view.coverage.diff.is_some()] {
+                nav #files aria-label="Files" data-folder=(printable(&view.root.to_string_lossy())) {
+                    (html::tree_controls("all files", [("gap", "those with a gap".to_owned())].into_iter()))
+                    ul #tree .rows {}
                 }
-                ul #tree {}
+                section #file aria-label="Source" {}
             }
-            section #file aria-label="Source" {}
         }
         noscript { (plain_table(view, &files)) }
         footer { "A line that was shown reached the model, which need not have understood it." }
@@ -108,7 +107,7 @@ fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
         listed.agents = detail
             .by_agent
             .iter()
-            .map(|(name, lines)| (printable(&view.coverage.label_of(name)), lines))
+            .map(|(name, lines)| (printable(&view.agent_name(name)), lines))
             .collect();
         match &detail.source {
             SourceText::Masked(text) => {

@@ -6,7 +6,10 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-// biome-ignore lint/correctness/noUnusedVariables: each page's own script follows this one
+// biome-ignore lint/correctness/noUnusedVariables: the tree's script, and each page's own, follow this one
+const plural = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+// biome-ignore lint/correctness/noUnusedVariables: as above
 function shareBar(done, doubt, all) {
   const svg = (tag, attributes) => {
     const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -20,23 +23,23 @@ function shareBar(done, doubt, all) {
   return element("span", { className: "share" }, bar);
 }
 
-// Whether a path fits what was typed. A word may start with `./`, or with the whole path of `folder`.
-// biome-ignore lint/correctness/noUnusedVariables: as above
-function pathFilter(typed, folder) {
-  const start = `${folder.toLowerCase().replace(/\/$/, "")}/`;
-  const text = typed.trim().toLowerCase();
-  if (text === "." || (text.startsWith("/") && start.startsWith(text))) return (path) => !path.startsWith("/") || path.startsWith(text);
-  for (const prefix of [start, "./"]) {
-    if (text.startsWith(prefix)) return (path) => path.startsWith(text.slice(prefix.length));
-  }
-  const words = text.split(/\s+/);
-  return (path) => words.every((word) => path.includes(word));
+// What the reader has chosen. The page's place in the browser's history keeps it, so a reload or Back finds it again.
+const remembered = history.state ?? {};
+
+function remember(key, value) {
+  remembered[key] = value;
+  history.replaceState(remembered, "");
 }
 
+// Each link within the page makes a place of its own there.
+addEventListener("popstate", () => history.replaceState(remembered, ""));
+
 const theme = document.getElementById("theme");
+const rootStyle = document.documentElement.style;
+rootStyle.colorScheme = remembered.theme ?? "";
 theme.hidden = false;
 theme.addEventListener("click", () => {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
+  const isDark = remembered.theme ? remembered.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  remember("theme", isDark ? "light" : "dark");
+  rootStyle.colorScheme = remembered.theme;
 });

@@ -47,7 +47,9 @@ pub fn findings(family: &Family) -> Markup {
         task.runs
             .iter()
             .flat_map(|run| &run.telemetry)
-            .all(|source| source.coverage == Coverage::Complete)
+            .all(|source| {
+                source.coverage == Coverage::Complete || crate::view::watch::is_unwrapped(source)
+            })
     };
     html! {
         p.tally {

@@ -2,13 +2,14 @@
 
 mod files;
 mod gaps;
+mod row;
 mod strip;
 mod timeline;
 
 use maud::{Markup, PreEscaped, html};
 use sidelight_profile::{
     inspect::{Inspection, Share},
-    vocabulary::Level,
+    vocabulary::{Access, Level},
 };
 
 use super::{
@@ -55,7 +56,7 @@ pub fn render(family: &Family, messages: Option<&Messages>) -> String {
         main {
             section #findings { h2 { "Findings" } (gaps::findings(family)) }
             (gaps::own_words(family))
-            section #files { h2 { "Files" } (files::table(task)) }
+            section #files { h2 { "Files" } (files::table(&Vec::from_iter(family.members()))) }
             (short_list("Withheld", &super::outputs::withheld(task)))
             (short_list("Outputs", &super::outputs::made(task)))
             section #timeline { h2 { "Timeline" } (timeline::list(task, messages)) }
@@ -77,7 +78,15 @@ pub fn render(family: &Family, messages: Option<&Messages>) -> String {
 fn header(family: &Family) -> Markup {
     let task = &family.head;
     let share = Share::over(&Vec::from_iter(family.members()));
-    let counts = share.as_ref().map(Counts::from);
+    let lines = share
+        .as_ref()
+        .map(Counts::from)
+        .filter(|counts| counts.lines > 0);
+    let opened = if lines.is_none() {
+        opened_files(task)
+    } else {
+        None
+    };
     html! {
         header {
             h1 { "Task " (foreign(&lead::name(task))) }
@@ -88,8 +97,14 @@ fn header(family: &Family) -> Markup {
                 @if !family.descendants.is_empty() { a href="#subagents" { "Subagents" } }
                 (html::theme_button())
             }
-            p.lead { (lead::of_family(family)) "." }
-            @if let Some(counts) = counts && counts.lines > 0 { (html::share_bar(&counts)) }
+            p.lead {
+                @if let Some(files) = &opened {
+                    (files.shown) " of " (files.lines) " supplied files opened (" (super::coverage::percent(files)) ")"
+                    @if files.undecided > 0 { ", " (files.undecided) " unknown" } "; "
+                }
+                (lead::of_family(family)) "."
+            }
+            @if let Some(counts) = lines.or(opened) { (html::share_bar(&counts)) }
             p {
                 "In " (name(&task.working_folder.to_string_lossy()))
                 @if let Some(parent) = &task.parent { ", a child of task " (parent) }
@@ -98,6 +113,20 @@ fn header(family: &Family) -> Markup {
             }
         }
     }
+}
+
+/// Where no lines are known, the share is of the supplied files that were opened. `None` if none of them was watched.
+fn opened_files(task: &Inspection) -> Option<Counts> {
+    let mut counts = Counts::default();
+    for file in task.files.iter().filter(|file| !file.supplied.is_empty()) {
+        counts.lines += 1;
+        match cells::overall_access(file) {
+            Some(Access::Opened | Access::OpenedUnattributed) => counts.shown += 1,
+            Some(Access::NotOpened) => counts.not_shown += 1,
+            Some(Access::Unknown) | None => counts.undecided += 1,
+        }
+    }
+    (counts.undecided < counts.lines).then_some(counts)
 }
 
 /// A list with no lines gets no section.
@@ -156,7 +185,7 @@ fn children(family: &Family, messages: Option<&Messages>) -> Markup {
         @for task in family.members().skip(1) {
             details.child id={ "task-" (task.task) } open[task.count(Level::Error) > 0] {
                 summary { h3 { (foreign(&lead::name(task))) } " " (standing(task)) }
-                (files::table(task))
+                (files::table(&[task]))
                 (timeline::list(task, messages))
             }
         }

@@ -10,6 +10,8 @@ use sidelight_profile::{
 
 use crate::view::cells::spans;
 
+const NOT_OPENED: &str = "not opened";
+
 /// Parts of a file, from 0 to 1.
 type Parts = Vec<[f64; 2]>;
 
@@ -44,7 +46,7 @@ fn scaled_lines(lines: &LineSet, total: u64) -> Parts {
 }
 
 /// The latest claim, over what the same worker was seen to get by then.
-pub fn figure(task: &Inspection, file: &FileRow) -> Markup {
+pub fn figure(task: &Inspection, file: &FileRow, label: Markup) -> Markup {
     let reported = file.reported.last();
     let last = reported
         .map(|reported| reported.run)
@@ -86,17 +88,27 @@ pub fn figure(task: &Inspection, file: &FileRow) -> Markup {
             ),
         );
     }
+    // What happened after the report has no bearing on it.
+    let is_refuted = reported.is_some_and(|reported| reported.verdict == Verdict::Contradicted);
+    if reported.is_some_and(is_before_any_open) && !seen.words.starts_with(NOT_OPENED) {
+        seen = lane(Some(Parts::new()), "not opened when the report came");
+    }
     let mixed = seen.in_bytes
         && claim
             .parts
             .as_ref()
             .is_some_and(|parts| !parts.is_empty() && *parts != [[0.0, 1.0]]);
     html! {
-        figure {
+        figure.refuted[is_refuted] {
             (drawing(claim.parts.as_deref().unwrap_or_default(), seen.parts.as_deref()))
-            figcaption { (claim.words) "; " (seen.words) @if mixed { " (lines and bytes line up only roughly)" } }
+            figcaption { (label) (claim.words) "; " (seen.words) @if mixed { " (lines and bytes line up only roughly)" } }
         }
     }
+}
+
+/// Whether a claim was judged by there having been no open until then.
+pub fn is_before_any_open(reported: &Reported) -> bool {
+    reported.basis == Access::NotOpened.as_str()
 }
 
 /// The version that a claim is about, or with no claim the latest.
@@ -227,7 +239,7 @@ fn observed(
         union(&opened, |seen| seen.byte_ranges.clone()).map(merge_ranges),
         size,
     ) {
-        _ if opened.is_empty() => lane(Some(Parts::new()), "not opened"),
+        _ if opened.is_empty() => lane(Some(Parts::new()), NOT_OPENED),
         _ if opened.iter().all(|seen| seen.access == Access::Unknown) => {
             lane(None, "unknown whether it was opened")
         }

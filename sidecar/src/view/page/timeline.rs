@@ -17,6 +17,8 @@ use crate::{
 
 /// In one run. The rest are summed up, and files that were supplied by name or reported come first.
 const MAX_OPENS: usize = 20;
+const UNFOLDED_LINES: usize = 10;
+const UNFOLDED_CHARACTERS: usize = 1000;
 
 struct Entry {
     from: Timestamp,
@@ -68,15 +70,45 @@ pub fn list(task: &Inspection, messages: Option<&Messages>) -> Markup {
     }
 }
 
+/// The end of a long message is folded, under words that say how much that is.
+fn quote(message: &str) -> Markup {
+    let by_lines = message
+        .match_indices('\n')
+        .nth(UNFOLDED_LINES - 1)
+        .map(|(at, _)| at);
+    let by_length = message
+        .char_indices()
+        .nth(UNFOLDED_CHARACTERS)
+        .map(|(at, _)| at);
+    let (start, rest) = message.split_at(
+        by_lines
+            .into_iter()
+            .chain(by_length)
+            .min()
+            .unwrap_or(message.len()),
+    );
+    html! {
+        div { small { "Its message:" } }
+        q.message { (foreign(start)) @if !rest.trim().is_empty() { " …" } }
+        @if !rest.trim().is_empty() {
+            details {
+                summary { "The rest of the message, " (plural(rest.chars().count(), "character")) }
+                q.message { (foreign(rest.trim_start_matches('\n'))) }
+            }
+        }
+    }
+}
+
 fn entries(task: &Inspection, messages: Option<&Messages>) -> Vec<Entry> {
-    let mut entries = Vec::from_iter(task.handoffs.iter().map(|handoff| {
-         let message = messages.and_then(|all| all.get(&(task.task.clone(), handoff.number)));
-let words = html! {
+    let mut entries = Vec::new();
+    for handoff in &task.handoffs {
+        let message = messages.and_then(|all| all.get(&(task.task.clone(), handoff.number)));
+        let words = html! {
             b { "Handoff " (handoff.number) } ", " (handoff.kind) ": " (foreign(&cells::handoff(handoff)))
-            @if let Some(message) = message { q.message { (foreign(message)) } }
+            @if let Some(message) = message { (quote(message)) }
         };
-        moment(handoff.recorded_at, "supplied", words)
-    }));
+        entries.push(moment(handoff.recorded_at, "supplied", words));
+    }
     for run in &task.runs {
         if let Some(from) = task
             .handoffs
