@@ -28,12 +28,7 @@ fn it_shows_a_failed_check_on_one_screen_and_leaves_the_store_alone() {
         for words in [SHARE_OF_DIFF, "Never shown    limits.py"] {
             assert!(out.contains(words), "{out}");
         }
-        // The page's path is as long as the test's folder makes it.
-        let story = Vec::from_iter(
-            out.lines()
-                .map(|line| if line.ends_with(".html") { "" } else { line }),
-        );
-        assert!(crate::help::fits_one_screen(&story.join("\n")), "{out}");
+        assert!(crate::help::fits_one_screen(&out), "{out}");
         for term in ["task", "handoff", "kernel", "worker", "transcript"] {
             assert!(!out.contains(term), "{out}");
         }
@@ -46,7 +41,7 @@ fn it_shows_a_failed_check_on_one_screen_and_leaves_the_store_alone() {
 fn with_all_it_adds_a_false_claim_and_both_scenarios_in_a_store_of_its_own() {
     needs!("git");
     for lab in [Lab::new(), Lab::unprivileged()] {
-        let out = lab.sh("mv ../bin/sidelight ../elsewhere; ../elsewhere demo --all");
+        let out = lab.sh("$(command -v sidelight) demo --all");
         let places =
             [SHARE_OF_DIFF, FALSE_CLAIM, "unrecorded_handoff  D.md"].map(|it| out.find(it));
         assert!(places[0].is_some() && places.is_sorted(), "{out}");

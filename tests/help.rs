@@ -21,7 +21,8 @@ pub fn commands(lab: &Lab) -> Vec<String> {
 
 /// Whether a text fits a terminal of 80 by 24.
 pub fn fits_one_screen(text: &str) -> bool {
-    text.lines().count() <= 24 && text.lines().all(|line| line.chars().count() <= 80)
+    let rows = |line: &str| line.chars().count().div_ceil(80).max(1);
+    text.lines().map(rows).sum::<usize>() <= 24
 }
 
 #[test]

@@ -255,7 +255,7 @@ def consistent_rows(browser):
     page = visit(browser)
     claimed = row(page, "C")
     expect(claimed).to_contain_text("contradicted by not_opened")
-    expect(claimed.locator(".badge")).to_have_text(["claim_unsupported"])
+    expect(claimed.locator(".badge")).to_have_text(["claim_unsupported", "reported_not_supplied"])
     assert "unknown" not in claimed.inner_text() and claimed.locator(".seen").count() == 0
     assert page.locator(".badge", has_text="unsupplied_access").count() == 0
 

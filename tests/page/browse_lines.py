@@ -104,7 +104,7 @@ def gaps(browser):
 
 def steady(browser):
     page = visit(browser, viewport={"width": 1280, "height": 400})
-    link = page.locator("#tree a", has_text="A")
+    link = page.locator("#tree a[href='#A']")
     link.scroll_into_view_if_needed()
     before = link.bounding_box()
     link.click()
@@ -133,7 +133,9 @@ def agents(browser):
     margins = page.locator("tr.shown .who:not(:empty)")
     assert len(set(margins.all_inner_texts())) == 3, margins.all_inner_texts()
     assert margins.evaluate_all("all => all.every(cell => cell.scrollWidth <= cell.clientWidth)")
-    assert set(re.findall(r"(?:\w+ )?main\b(?: agent)?", page.locator("body").text_content().split("[{")[0])) <= {"the main agent"}
+    page.get_by_text("Line numbers").click()
+    names = set(re.findall(r"(?:the )?main(?: agent)?\b", page.inner_text("body")))
+    assert names == {"the main agent"}, names
     shoot(page, "margin")
 
 

@@ -113,7 +113,7 @@ fn the_page_of_check_leads_with_the_verdict_and_links_each_finding_to_its_lines(
     needs!("git");
     let lab = diff::branch();
     diff::review(&lab);
-    lab.sh("printf 'sidelight \"$@\"; test $? = 1' >../bin/failing");
-    let command = "sh ../bin/failing check ../chat.jsonl --diff main...HEAD";
+    lab.sh("printf 'sidelight \"$@\"; test $? = 1' >../home/failing");
+    let command = "sh ../home/failing check ../chat.jsonl --diff main...HEAD";
     look_at(&lab, command, "browse_lines.py", "verdict");
 }

@@ -218,7 +218,7 @@ fn the_tree_adds_up_to_the_headline_and_names_the_subagent_that_was_shown_a_file
     start("Check the rest")
         .reads("src/auth/login", 1, 100)
         .reads("src/auth/token", 1, 5)
-        .reports(json!([{"path": "src/auth/token", "scope": "full"}]))
+        .reports(json!([{"path": "src/auth/token", "scope": "full", "origin": "found"}]))
         .save(&lab, "../s/subagents/agent-kid.jsonl");
     lab.sh("sidelight end t --transcript ../s.jsonl");
     browse(&lab, "t", "delegated");
@@ -245,9 +245,11 @@ fn a_rows_words_strip_and_badges_agree() {
     let lab = Lab::new();
     let claim = report(&[("C", "full")]);
     lab.run("", &format!("cat A >/dev/null; {claim}"));
-    lab.sh(&format!(
-        "cat >../again <<'END'\n{claim}\nEND\nsidelight run --resume t -- sh ../again </dev/null"
-    ));
+    lab.write(
+        "../claim",
+        json!({"files": [{"path": "C", "scope": "full"}]}).to_string(),
+    );
+    lab.sh("sidelight run --resume t -- sidelight report ../claim </dev/null");
     browse(&lab, "t", "consistent_rows");
 }
 

@@ -66,11 +66,7 @@ impl Recorder<'_> {
 
     /// Whether a call is of another process of the host, which has inherited the hooks from an agent's command.
     pub(super) fn is_of_inner_host(&self, call: &HookCall) -> Result<bool> {
-        let Some(session) = call
-            .host_session
-            .as_ref()
-            .filter(|_| self.session.settings.attached.is_some())
-        else {
+        let (Some(session), Some(_)) = (&call.host_session, &self.session.settings.attached) else {
             return Ok(false);
         };
         if self.named(&Name::Session(&session.id)).is_some() {

@@ -20,8 +20,8 @@ pub fn show_check(stage: &Stage) -> Result<PathBuf> {
     stage.write("chat.json", TRANSCRIPT)?;
 
     tell(
-        "An agent was asked to review a change to two files, and said \"It looks good to me\". \
-         Sidelight looks for the changed lines in the saved conversation, which is made up for this demo.",
+        "An agent reviewed a change to two files, and said that it looks good. Had it seen all of the change? \
+         Its conversation, made up for this demo, tells.",
     )?;
     let mut check = vec!["check", "../chat.json"];
     match committed {

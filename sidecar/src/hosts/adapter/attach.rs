@@ -244,12 +244,11 @@ impl Hooks {
         );
         if let Some(settings) = &self.settings {
             let mut merged = settings.of_user()?;
-            for text in settings
-                .ask_merge
-                .iter()
-                .filter(|_| with_tools)
-                .chain([&settings.merge])
-            {
+            let mut texts = vec![&settings.merge];
+            if with_tools {
+                texts.extend(&settings.ask_merge);
+            }
+            for text in texts {
                 let ours = serde_json::from_str(&self.fill(text, wiring)?);
                 merge(
                     &mut merged,

@@ -48,13 +48,10 @@ impl HookCall {
     /// The main agent's transcript, if this tells of its stop.
     pub fn transcript_at_main_stop(&self) -> Option<PathBuf> {
         let is_stop = |event: &HostEvent| matches!(event, HostEvent::Stop { .. });
-        let transcript = self
-            .transcript
-            .as_ref()
-            .filter(|path| self.agent.is_none() && path.is_file());
-        transcript
-            .filter(|_| self.events.iter().any(is_stop))
-            .cloned()
+        if self.agent.is_some() || !self.events.iter().any(is_stop) {
+            return None;
+        }
+        self.transcript.clone().filter(|path| path.is_file())
     }
 }
 

@@ -35,12 +35,16 @@ pub fn check_answers(sources: Sources, request: &CoverageRequest) -> Result<Chec
         answers.check(&agents)
     });
     // A page has the file of each finding, even if none of its lines was shown.
-    let named = checked
-        .findings
-        .iter()
-        .filter(|_| request.with_detail)
-        .filter_map(|found| found.path.as_deref());
-    let coverage = count.of_files_and(&Vec::from_iter(named));
+    let mut named = Vec::new();
+    if request.with_detail {
+        named.extend(
+            checked
+                .findings
+                .iter()
+                .filter_map(|found| found.path.as_deref()),
+        );
+    }
+    let coverage = count.of_files_and(&named);
     let mut check = check_of(&count, checked, coverage);
     if tasks.has_demanded_diff {
         check

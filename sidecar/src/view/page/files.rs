@@ -31,7 +31,7 @@ pub fn table(tasks: &[&Inspection]) -> Markup {
         _ => "lines",
     };
     let rows = rows(tasks, share.as_ref(), counted);
-    let Some(task) = tasks.first().filter(|_| !rows.is_empty()) else {
+    let (Some(task), Some(_)) = (tasks.first(), rows.first()) else {
         return html! { p { "No record names a file." } };
     };
     let mut templates = HashMap::new();

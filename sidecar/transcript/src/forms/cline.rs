@@ -170,10 +170,10 @@ impl Reader for Cline {
 
     fn finish(&mut self, builder: &mut SessionBuilder, path: &Path) {
         self.end(builder);
-        let Some(folder) = path
-            .parent()
-            .filter(|_| builder.extent == Extent::Whole && is_main(path))
-        else {
+        if builder.extent != Extent::Whole || !is_main(path) {
+            return;
+        }
+        let Some(folder) = path.parent() else {
             return;
         };
         for file in files::files_under(folder, 0)

@@ -173,8 +173,8 @@ impl Reader for Copilot {
 fn take_user_message(builder: &mut SessionBuilder, agent: AgentId, data: &Value) {
     let typed = text(&data["content"]);
     let sent = data["transformedContent"].as_str().unwrap_or(typed);
-    match sent.split_once(typed).filter(|_| !typed.is_empty()) {
-        Some((before, after)) => {
+    match sent.split_once(typed) {
+        Some((before, after)) if !typed.is_empty() => {
             builder.prompt(agent, Some(typed));
             builder.attachment(
                 agent,
@@ -182,7 +182,7 @@ fn take_user_message(builder: &mut SessionBuilder, agent: AgentId, data: &Value)
                 vec![Part::Text(before.into()), Part::Text(after.into())],
             );
         }
-        None => builder.prompt(agent, Some(sent)),
+        _ => builder.prompt(agent, Some(sent)),
     }
     for attached in content::blocks(&data["attachments"]) {
         builder.attachment(

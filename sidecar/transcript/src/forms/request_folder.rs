@@ -59,9 +59,9 @@ pub fn read(
         builder.set_time(&jiff::Timestamp::try_from(time)?.as_millisecond().into());
         // Some hosts save a request with its response or its error.
         let body = saved.get("request").unwrap_or(&saved);
-        match messages_in(body).filter(|_| body["model"].is_string() || body["contents"].is_array())
-        {
-            Some(messages) => {
+        let is_for_model = body["model"].is_string() || body["contents"].is_array();
+        match messages_in(body) {
+            Some(messages) if is_for_model => {
                 has_request = true;
                 if saved["error"].is_null()
                     && answered.as_ref().is_none_or(|names| names.contains(name))
@@ -71,12 +71,12 @@ pub fn read(
                     requests.take_unanswered(&mut builder, &messages);
                 }
             }
-            None if saved["role"] != "assistant"
+            _ if saved["role"] != "assistant"
                 && saved.get("choices").or(saved.get("output")).is_none() =>
             {
                 builder.unknown(agent, &saved)
             }
-            None => {}
+            _ => {}
         }
         requests.take_new(
             &mut builder,

@@ -68,16 +68,12 @@ impl Spans {
                     gen_ai_messages(&attributes["gen_ai.output.messages"]),
                 )
             } else if attributes["openinference.span.kind"] == "LLM" {
-                let body = messages_in(&content::arguments(&attributes["input.value"]));
+                let mut sent = messages_in(&content::arguments(&attributes["input.value"]));
                 // An SDK keeps 128 attributes of a span, and drops the oldest.
-                let flat = || {
-                    flattened(attributes, "llm.input_messages.")
-                        .filter(|_| span["droppedAttributesCount"].is_null())
-                };
-                (
-                    body.or_else(flat),
-                    flattened(attributes, "llm.output_messages."),
-                )
+                if sent.is_none() && span["droppedAttributesCount"].is_null() {
+                    sent = flattened(attributes, "llm.input_messages.");
+                }
+                (sent, flattened(attributes, "llm.output_messages."))
             } else {
                 return;
             };
