@@ -65,7 +65,9 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
@@ -75,7 +77,9 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
 def convert(folder: Path, output: Path) -> None:
     config = load(folder, "config.json")
     if (config.get("model_type"), config.get("vocab_size")) != ("llama", 49152):
-        sys.exit(f"{folder} has no GGUF file, and only SmolLM models are converted here. Name one that has such a file.")
+        sys.exit(
+            f"{folder} has no GGUF file, and only SmolLM models are converted here. Name one that has such a file."
+        )
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     draft = output.with_suffix(".part")
     writer = gguf.GGUFWriter(draft, "llama")

@@ -28,5 +28,5 @@ done
 
 id=local-model-$(date +%s)
 sidelight run --id "$id" --input "$2" --input "$3" --transcript "$scratch/messages.json" -- \
-    python3 "$here/agent.py" "http://127.0.0.1:$port" "$scratch/messages.json" "$2" "$3"
+    python3 "$here/reviewer.py" "http://127.0.0.1:$port" "$scratch/messages.json" "$2" "$3"
 sidelight inspect "$id" --all

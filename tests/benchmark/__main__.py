@@ -15,8 +15,8 @@ import checks
 import growth
 import lookups
 import peer
-import rewrites
 import reviews
+import rewrites
 import sessions
 import stall
 import targets

@@ -14,7 +14,9 @@ SUMMARY = re.compile(r"\d+ files? changed(?:, \d+ \w+\(.\))*")
 
 
 def git_diff(checkout, *arguments):
-    done = subprocess.run(["git", "-c", "core.bare=false", "diff", *arguments], cwd=checkout, capture_output=True, check=False)
+    done = subprocess.run(
+        ["git", "-c", "core.bare=false", "diff", *arguments], cwd=checkout, capture_output=True, check=False
+    )
     return done.stdout.decode(errors="replace") if done.returncode == 0 else ""
 
 

@@ -153,4 +153,6 @@ def openinference_spans():
 variables = globals()[sys.argv[1]]()
 for expression in sys.argv[2:]:
     number = len(list(Path("../saved").iterdir()))
-    Path(f"../saved/{number}.json").write_text(eval(expression, {"json": json, "dataclasses": dataclasses, **variables}))
+    Path(f"../saved/{number}.json").write_text(
+        eval(expression, {"json": json, "dataclasses": dataclasses, **variables})
+    )

@@ -248,7 +248,11 @@ def demanded(browser):
     expect(page.locator(".lead")).to_contain_text("30 of 40")
     assert_the_tree_adds_up(page)
     expect(page.locator("tr.folder", has_text="auth/")).to_contain_text("30 of 30 demanded lines shown")
-    assert {total for _, total in number_pairs(re.findall(r"\d+ of \d+ \w* ?lines", page.inner_text("main")))} <= {10, 30, 40}
+    assert {total for _, total in number_pairs(re.findall(r"\d+ of \d+ \w* ?lines", page.inner_text("main")))} <= {
+        10,
+        30,
+        40,
+    }
 
 
 def consistent_rows(browser):

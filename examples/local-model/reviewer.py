@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A small agent on a local model. Usage: agent.py SERVER_URL MESSAGES_FILE FILE...
+"""A small agent on a local model. Usage: reviewer.py SERVER_URL MESSAGES_FILE FILE...
 
 A small model makes no tool calls by itself, so llama.cpp's server holds each of its steps to a JSON schema. It gets one
 read for each file, and then says how much of each it has read. That report goes to Sidelight as the model wrote it.
