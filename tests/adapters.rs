@@ -73,7 +73,7 @@ fn a_users_adapter_is_chosen_by_command_name_or_file() {
     }
     lab.try_sh("sidelight run --adapter nope -- true").exits(
         125,
-        "mine, claude-code, codex, gemini, opencode, openprose, generic",
+        "mine, claude-code, codex, cline, copilot, gemini, kilo, opencode, opencode-2, openprose, pi, qwen, generic",
     );
 }
 
@@ -227,4 +227,12 @@ fn arguments_go_to_the_host_and_never_to_what_starts_it() {
         "-p\nhi\n"
     );
     assert_eq!(lab.inspect("t").tools()["reasons"][0], "hooks_not_attached");
+}
+
+#[test]
+fn a_script_that_takes_the_hosts_name_is_not_asked_for_a_version() {
+    let lab = Lab::new();
+    lab.write("agent.sh", "echo \"$@\" >>../home/calls");
+    lab.sh("sidelight run --no-ask --adapter opencode -- sh agent.sh --backend opencode fix");
+    assert_eq!(lab.sh("cat ../home/calls"), "--backend opencode fix\n");
 }

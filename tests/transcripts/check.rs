@@ -379,3 +379,18 @@ fn a_review_whose_diff_git_still_has_is_judged_by_its_lines() {
         ["review_gap A [[11,20]] [[11,20]]"]
     );
 }
+
+#[test]
+fn a_review_with_no_answer_passes_no_gate_and_the_cause_is_named() {
+    needs!("git");
+    let lab = branch();
+    let unfinished = Claude::new("Review it").runs(&lab, "git diff main...HEAD");
+    unfinished.save_unanswered(&lab, "../chat.jsonl");
+    lab.try_sh("sidelight check ../chat.jsonl --strict")
+        .exits(2, "has not answered");
+    let out = lab.sh("sidelight check ../chat.jsonl --diff main...HEAD || true");
+    assert!(
+        out.starts_with("FAIL") && out.contains("no answer of the review after it"),
+        "{out}"
+    );
+}

@@ -144,7 +144,7 @@ fn what_is_no_transcript_gets_its_cause_and_the_list_of_forms() {
     ] {
         lab.try_sh(&format!("sidelight coverage {name}"))
             .exits(2, cause)
-            .exits(2, "Claude Code, Codex, Gemini CLI and opencode");
+            .exits(2, "Claude Code, Codex, Copilot CLI, Gemini CLI, opencode");
     }
 }
 

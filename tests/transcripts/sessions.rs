@@ -160,15 +160,16 @@ fn coverage_leads_with_what_was_read_and_has_a_row_for_each_agent() {
 #[test]
 fn inspect_and_show_take_a_past_session_and_store_nothing() {
     let lab = lab();
+    lab.write("a.rs", text("a.rs", 1, 100));
     let transcript = session(&lab, ".", "abcd-1234", "Review A for me")
-        .reads("A", 1, 20)
-        .answers("I read all of A. See `A:90`.")
+        .reads("a.rs", 1, 20)
+        .answers("I read all of a.rs. See `a.rs:90`.")
         .save_at_home(&lab);
     lab.sh("git init -q 2>/dev/null; mkdir sub");
     for name in ["abcd", "latest", &transcript] {
         let table = lab.sh(&format!("sidelight inspect {name}"));
         assert!(table.contains("20 of 100"), "{table}");
-        assert!(!table.contains("sidelight check past-"), "{table}");
+        assert!(table.contains("abcd-1234.jsonl` has 2 warnings"), "{table}");
         assert!(
             lab.sh(&format!("sidelight show {name}"))
                 .contains("Review A for me")
@@ -178,10 +179,23 @@ fn inspect_and_show_take_a_past_session_and_store_nothing() {
         lab.sh("cd sub; sidelight inspect abcd")
             .contains("20 of 100")
     );
+    assert!(
+        lab.sh("sidelight inspect abcd --format html")
+            .contains("citation_unseen")
+    );
     lab.try_sh("sidelight inspect abcd --check")
         .exits(2, "whole id");
     lab.try_sh("sidelight inspect nosuch")
         .exits(2, "no task nosuch");
     assert_eq!(lab.sh("ls ../tmp"), "");
     assert!(!lab.beside("store").exists());
+}
+
+#[test]
+fn an_empty_git_folder_in_a_shared_one_makes_no_repository() {
+    let lab = lab();
+    lab.sh("mkdir -p shared/.git shared/mine shared/other; chmod +t shared");
+    session(&lab, "shared/other", "s", "Review A").save_at_home(&lab);
+    let mine = listed(&lab, "cd shared/mine; sidelight sessions");
+    assert_eq!(mine, [""; 0]);
 }

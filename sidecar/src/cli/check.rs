@@ -128,7 +128,7 @@ pub fn check(args: &CheckArgs, store_flag: &StoreFlag) -> Result<ExitCode> {
         with_detail: args.format() == CheckFormat::Html,
     };
     let check = match &request.change {
-        None => check::check_answers(question.sources, &request)?,
+        None => check::check_answers(question.sources, &request, args.strict)?,
         Some(change) => {
             change.require_not_empty()?;
             let since = since.unwrap_or(SystemTime::now() - USUAL_AGE);
@@ -175,7 +175,7 @@ fn write(out: &mut dyn Write, view: &CheckView, args: &CheckArgs) -> io::Result<
 
 fn tell_of_no_review(NoReview(latest): &NoReview, revisions: &str) -> Result<ExitCode> {
     message::say(&format!(
-        "found no review of {revisions}. Ask an agent that did not write it: \"Review this change: git diff {revisions}\""
+        "found no review of {revisions} that was on its branch or was shown its diff. Ask an agent that did not write it: \"Review this change: git diff {revisions}\""
     ));
     if !latest.is_empty() {
         message::say(&format!(

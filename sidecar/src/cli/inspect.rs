@@ -122,7 +122,7 @@ pub fn inspect(args: &InspectArgs, store: &StoreFlag) -> Result<ExitCode> {
         Readers::Usual
     };
     let warnings = match args.format() {
-        Format::Table => warnings::of_family(store, folder, &family),
+        Format::Table | Format::Html => warnings::of_family(store, folder, &family),
         _ => Vec::new(),
     };
     terminal::write_to(args.output(), readers, |out| {
@@ -164,7 +164,7 @@ fn write(
             }
             .write(out, family)
         }
-        Format::Html => out.write_all(page::render(family, messages).as_bytes()),
+        Format::Html => out.write_all(page::render(family, messages, warnings).as_bytes()),
         Format::Summary => {
             let descendants = Vec::from_iter(family.members().skip(1));
             out.write_all(summary::write(&family.head, &descendants).as_bytes())

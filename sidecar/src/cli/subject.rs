@@ -47,8 +47,9 @@ impl Subject {
     fn of_session(name: &Path, is_gate: bool) -> Result<Option<Self>> {
         let typed = name.to_string_lossy();
         let mut sources = Sources::new(None, &paths::working_folder()?);
-        if split_source(name).0.is_file() {
-            sources.add_transcript(name)?;
+        if split_source(name).0.exists() {
+            let context = || format!("{typed} is neither a task's folder nor a transcript");
+            sources.add_transcript(name).with_context(context)?;
         } else if let Some(session) = sources.finder.find(&typed)? {
             ensure!(
                 !is_gate || session.id.eq_ignore_ascii_case(typed.trim()),

@@ -1,5 +1,6 @@
 //! Paths: where they really lead, where the environment puts them, and how they are written for people.
 
+use std::os::unix::fs::MetadataExt;
 use std::{
     env,
     path::{Path, PathBuf},
@@ -49,11 +50,22 @@ pub fn real_path(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
+const STICKY_BIT: u32 = 0o1000;
+
 /// How many folders up from `folder` the top of its git repository is.
 pub fn levels_to_repository(folder: &Path) -> Option<usize> {
-    folder
-        .ancestors()
-        .position(|above| above.join(".git").exists())
+    folder.ancestors().position(is_repository_top)
+}
+
+/// Codex's sandbox leaves an empty `.git` in `/tmp`, which must not make all that lies there one repository.
+fn is_repository_top(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    let is_shared = || {
+        folder
+            .metadata()
+            .is_ok_and(|found| found.mode() & STICKY_BIT != 0)
+    };
+    git.exists() && (git.join("HEAD").exists() || !is_shared())
 }
 
 pub fn repository_top(folder: &Path) -> Option<&Path> {

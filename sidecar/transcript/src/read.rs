@@ -139,7 +139,7 @@ fn read_records(
     let mut reading: Option<(SessionBuilder, Box<dyn Reader>)> = None;
     // The records before the first that shows the form. A damaged one is `None`.
     let mut early: Vec<Option<Vec<u8>>> = Vec::new();
-    records::split(source, |record| {
+    let mut take = |record: Record| {
         if let Record::Json(bytes) = record {
             progress.advance(bytes.len());
             if reading.is_none()
@@ -167,6 +167,17 @@ fn read_records(
             feed(reader.as_mut(), builder, main, earlier, path)?;
         }
         feed(reader.as_mut(), builder, main, record, path)
+    };
+    let mut is_first = true;
+    records::split(source, |record| {
+        if std::mem::take(&mut is_first)
+            && let Record::Json(bytes) = record
+            && let Some(parts) = records::split_document(bytes)
+        {
+            let mut texts = parts.iter().map(serde_json::Value::to_string);
+            return texts.try_for_each(|text| take(Record::Json(text.as_bytes())));
+        }
+        take(record)
     })?;
     let (mut builder, mut reader) = reading.with_context(unknown_form)?;
     if let Some(reason) = reader.refusal() {

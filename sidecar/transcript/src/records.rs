@@ -12,12 +12,15 @@ use std::{
 use anyhow::{Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 pub const MAX_NESTING: usize = 100;
 
-/// The keys under which a document has its list.
-pub const LIST_KEYS: [&str; 5] = ["messages", "steps", "input", "history", "contents"];
+/// The keys under which a document may have its list. The first that it has counts.
+pub const LIST_KEYS: [&str; 5] = ["messages", "steps", "input", "contents", "history"];
+/// These are split as they come. The others may hold something else, beside one of these.
+const STREAMED_KEYS: [&str; 2] = ["messages", "steps"];
 
 #[derive(Debug, PartialEq)]
 pub enum Record<'a> {
@@ -212,7 +215,9 @@ impl<F: FnMut(Record) -> Result<()>> Splitter<F> {
             .trim_ascii_end();
         // A record that has said what kind it is, is no document.
         let name = key.rsplit(|byte| *byte == b'"').nth(1);
-        LIST_KEYS.iter().any(|known| name == Some(known.as_bytes()))
+        STREAMED_KEYS
+            .iter()
+            .any(|known| name == Some(known.as_bytes()))
             && !self.record.starts_with(b"{\"type\"")
     }
 
@@ -232,6 +237,19 @@ impl<F: FnMut(Record) -> Result<()>> Splitter<F> {
             _ => (self.visit)(Record::Unfinished),
         }
     }
+}
+
+/// The same series for a document that was not split: its list's elements, and then the rest of it.
+pub fn split_document(bytes: &[u8]) -> Option<Vec<Value>> {
+    let mut document: Value = parse(bytes).ok()?;
+    let is_a_message = document.get("type").or(document.get("role")).is_some();
+    let key = LIST_KEYS.iter().find(|key| document[key].is_array())?;
+    let mut records = std::mem::take(document.get_mut(key)?.as_array_mut()?);
+    if is_a_message || records.is_empty() || !records.iter().all(Value::is_object) {
+        return None;
+    }
+    records.push(document);
+    Some(records)
 }
 
 /// Parses a record. A host that cuts text may cut a character in two, which strict JSON does not allow.

@@ -136,14 +136,15 @@ impl Adapter {
 
     /// A host that gives no answer in time may be of any version, and counts as that one.
     fn version_starts_with(&self, start: &str, command: &[OsString]) -> bool {
-        let Some(host) = self
-            .host_word(command)
-            .filter(|at| self.is_called(&file_name(&command[*at])))
-        else {
+        // Behind another word, the host's name may be an argument of the user's own script, which must not run twice.
+        let Some(host) = command.first() else {
             return false;
         };
-        let mut asking = Command::new(&command[0]);
-        asking.args(&command[1..=host]).arg("--version");
+        if !self.is_called(&file_name(host)) {
+            return false;
+        }
+        let mut asking = Command::new(host);
+        asking.arg("--version");
         match process::output_within(asking, VERSION_TIMEOUT) {
             Ok(printed) => printed.starts_with(start.as_bytes()),
             Err(error) => error.kind() == io::ErrorKind::TimedOut,

@@ -23,13 +23,20 @@ use crate::{
     search::{matched::Matched, workspace::Workspace},
 };
 
-pub fn check_answers(sources: Sources, request: &CoverageRequest) -> Result<Check> {
+/// With `is_gate`, a session that has no answer is refused, since it would pass with nothing checked.
+pub fn check_answers(sources: Sources, request: &CoverageRequest, is_gate: bool) -> Result<Check> {
     let (mut transcripts, tasks, finder) = sources.into_parts();
     let count = Count::new(&mut transcripts, &tasks, request, true)?;
     let agents = Vec::from_iter(count.chosen.limits.iter().map(|(agent, _)| *agent));
     ensure!(
         !agents.is_empty(),
         "the task has no transcript, or it is gone, so there is no answer to check. `sidelight inspect` shows its record"
+    );
+    let transcripts = count.matched.transcripts;
+    let has_answer = |agent: &AgentId| transcripts.conversation(*agent).last_answer().is_some();
+    ensure!(
+        !is_gate || agents.iter().any(has_answer),
+        "the agent has not answered, so there is nothing to check"
     );
     let checked = with_answers(&count.matched, &agents, &request.store, |answers| {
         answers.check(&agents)

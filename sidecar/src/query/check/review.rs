@@ -404,9 +404,29 @@ fn conclude(
         reviewers,
         left,
         fail_under,
-        cause: if has_gap { cause } else { None },
+        cause: if has_gap {
+            cause.or_else(|| late_text(count))
+        } else {
+            None
+        },
     });
     check
+}
+
+/// Says so if a reviewer was shown a diff too late, since the lines then count as never shown.
+fn late_text(count: &Count) -> Option<String> {
+    let pieces = count.matched.transcripts.received().pieces();
+    let is_late = |(agent, end): &(AgentId, Moment)| {
+        let mut later = pieces.iter().skip(*end);
+        later.any(|piece| piece.agent == *agent && piece.has_diff)
+    };
+    let words = "A diff came with no answer of the review after it, and does not count.";
+    count
+        .chosen
+        .limits
+        .iter()
+        .any(is_late)
+        .then(|| words.to_owned())
 }
 
 /// `is_newer` says that the file was written after the last review.

@@ -6,6 +6,8 @@ mod row;
 mod strip;
 mod timeline;
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, PreEscaped, html};
 use sidelight_profile::{
     inspect::{Inspection, Share},
@@ -17,7 +19,9 @@ use super::{
     html::{foreign, name},
     lead,
 };
+use crate::os::message::plural;
 use crate::query::{
+    check,
     coverage::Counts,
     family::{Descendant, Family, Messages},
 };
@@ -49,12 +53,25 @@ const GLOSSARY: [(&str, &str); 8] = [
 ];
 
 /// With no `messages`, the page says how to get them.
-pub fn render(family: &Family, messages: Option<&Messages>) -> String {
+/// Only their codes, since a warning quotes the agent's answer.
+fn answers(warnings: &[check::Finding]) -> Markup {
+    let codes = BTreeSet::from_iter(warnings.iter().map(|warning| warning.code));
+    html! {
+        @if !warnings.is_empty() {
+            p #answers {
+                code { "sidelight check" } " has " (plural(warnings.len(), "warning")) " on the answers:"
+                @for code in codes { " " span.badge.warning { (code) } }
+            }
+        }
+    }
+}
+
+pub fn render(family: &Family, messages: Option<&Messages>, warnings: &[check::Finding]) -> String {
     let task = &family.head;
     let body = html! {
         (header(family))
         main {
-            section #findings { h2 { "Findings" } (gaps::findings(family)) }
+            section #findings { h2 { "Findings" } (gaps::findings(family)) (answers(warnings)) }
             (gaps::own_words(family))
             section #files { h2 { "Files" } (files::table(&Vec::from_iter(family.members()))) }
             (short_list("Withheld", &super::outputs::withheld(task)))

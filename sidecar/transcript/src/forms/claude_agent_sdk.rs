@@ -27,7 +27,8 @@ pub const FORMAT: Format = Format {
 };
 
 fn recognises(record: &Value) -> bool {
-    record.get("type").is_none() && (record["data"]["type"] == "system" || is_message(record))
+    record.get("type").or(record.get("role")).is_none()
+        && (record["data"]["type"] == "system" || is_message(record))
 }
 
 fn is_message(record: &Value) -> bool {

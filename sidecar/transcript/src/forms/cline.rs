@@ -51,7 +51,7 @@ fn recognises(record: &Value) -> bool {
     record["role"].is_string()
         && record["id"].is_string()
         && record["ts"].is_number()
-        && record.get("content").is_some()
+        && record["content"].is_array()
 }
 
 /// The file with another ending that Cline keeps beside a session's messages.

@@ -176,10 +176,13 @@ fn take_user_message(builder: &mut SessionBuilder, agent: AgentId, data: &Value)
     match sent.split_once(typed) {
         Some((before, after)) if !typed.is_empty() => {
             builder.prompt(agent, Some(typed));
+            let around = [before, after]
+                .into_iter()
+                .filter(|words| !words.is_empty());
             builder.attachment(
                 agent,
                 "",
-                vec![Part::Text(before.into()), Part::Text(after.into())],
+                around.map(|words| Part::Text(words.into())).collect(),
             );
         }
         _ => builder.prompt(agent, Some(sent)),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::messages::{Messages, call, message, result};
+use super::messages::{Messages, call, end_of_history, message, result};
 use crate::{content, content::text, reader::Format, roster::Form};
 
 pub const FORMAT: Format = Format {
@@ -42,6 +42,10 @@ fn translate(record: Value) -> Vec<Value> {
     vec![match kind {
         "human" | "HumanMessageChunk" => message("user", content),
         "system" => message("system", content),
+        // LangGraph numbers the messages of its state, which ends on a result if the graph was stopped.
+        "tool" if fields["id"].is_string() => {
+            return vec![result(&fields["tool_call_id"], content), end_of_history()];
+        }
         "tool" => result(&fields["tool_call_id"], content),
         "ai" | "AIMessageChunk" => {
             // Some providers' calls stand among the blocks too.

@@ -6,7 +6,8 @@ pub const CURSOR: &str = "it seems to be Cursor's, whose transcripts hold the ag
     So it cannot tell which lines were shown";
 
 pub const UNKNOWN_HOST: &str = "it seems to be the session of a host that Sidelight does not know. A host may store text \
-    that it never sent, so its messages prove nothing. Save the requests that it sends, and name their folder";
+    that it never sent, so its messages prove nothing. Save the requests that it sends, and name their folder. \
+    If your own program saved them as it sent them, save the bare list";
 
 /// Why a file that has this record before any of a known form is refused.
 pub fn refusal(record: &Value) -> Option<&'static str> {

@@ -150,8 +150,9 @@ impl Messages {
 
     fn take_rest_of_document(&mut self, builder: &mut SessionBuilder, document: &Value) {
         let has_any = |keys: &[&str]| keys.iter().any(|key| !document[key].is_null());
-        self.is_of_unknown_host |=
-            has_any(&["sessionId", "session_id"]) && has_any(&["version", "origin", "platform"]);
+        // A program of the user's may well keep a `session_id` and a `version`.
+        self.is_of_unknown_host |= (has_any(&["sessionId"]) && has_any(&["version"]))
+            || (has_any(&["sessionId", "session_id"]) && has_any(&["origin", "platform"]));
         if has_any(&["previous_response_id", "conversation", "cachedContent"]) {
             builder.note_gap(self.agent, Gap::MissingHistory);
         }

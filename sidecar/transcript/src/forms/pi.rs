@@ -116,7 +116,8 @@ impl Pi {
     fn take_reply(&mut self, builder: &mut SessionBuilder, agent: AgentId, message: &Value) {
         let blocks = content::blocks(&message["content"]);
         let has_failed = matches!(text(&message["stopReason"]), "error" | "aborted");
-        if !has_failed || !blocks.is_empty() {
+        let is_written = |block: &Value| block["text"] != "" && block["thinking"] != "";
+        if !has_failed || blocks.iter().any(is_written) {
             self.last_reply = self.places.len();
             builder.reply(agent);
         }
@@ -186,6 +187,7 @@ impl Reader for Pi {
         if !self.has_header && builder.extent != Extent::EndOfFile {
             builder.note_gap(builder.main, Gap::MissingHistory);
         }
+        builder.note_missing_results(builder.main);
     }
 }
 

@@ -48,6 +48,8 @@ pub fn read(
     let agent = builder.main;
     let mut requests = Requests::new(agent);
     let mut has_request = false;
+    // A request that was answered, unless the next file is an error.
+    let mut held: Option<Vec<Value>> = None;
     for (time, path) in bodies {
         let name = files::unpacked_name(&path);
         let bytes = read_body(&path).with_context(|| format!("cannot read {name}"))?;
@@ -56,39 +58,53 @@ pub fn read(
             builder.note_gap(agent, Gap::Damaged);
             continue;
         };
-        builder.set_time(&jiff::Timestamp::try_from(time)?.as_millisecond().into());
         // Some hosts save a request with its response or its error.
-        let body = saved.get("request").unwrap_or(&saved);
-        let is_for_model = body["model"].is_string() || body["contents"].is_array();
-        match messages_in(body) {
-            Some(messages) if is_for_model => {
-                has_request = true;
-                if saved["error"].is_null()
-                    && answered.as_ref().is_none_or(|names| names.contains(name))
-                {
-                    requests.take_request(&mut builder, &messages);
-                } else {
-                    requests.take_unanswered(&mut builder, &messages);
-                }
+        let response = saved.get("response").unwrap_or(&saved);
+        let has_failed =
+            response.is_null() || !response["error"].is_null() || !saved["error"].is_null();
+        let sent = messages_for_model(saved.get("request").unwrap_or(&saved));
+        match held.take() {
+            Some(earlier) if has_failed && sent.is_none() => {
+                requests.take_unanswered(&mut builder, &earlier)
             }
-            _ if saved["role"] != "assistant"
-                && saved.get("choices").or(saved.get("output")).is_none() =>
-            {
-                builder.unknown(agent, &saved)
-            }
-            _ => {}
+            Some(earlier) => requests.take_request(&mut builder, &earlier),
+            None => {}
         }
-        requests.take_new(
-            &mut builder,
-            replies_in(saved.get("response").unwrap_or(&saved)),
-        );
+        builder.set_time(&jiff::Timestamp::try_from(time)?.as_millisecond().into());
+        has_request |= sent.is_some();
+        let replies = replies_in(response);
+        let is_listed = answered.as_ref().is_none_or(|names| names.contains(name));
+        match sent {
+            Some(messages) if has_failed || !is_listed => {
+                requests.take_unanswered(&mut builder, &messages)
+            }
+            Some(messages) if replies.is_empty() => held = Some(messages),
+            Some(messages) => requests.take_request(&mut builder, &messages),
+            None if replies.is_empty() => builder.unknown(agent, &saved),
+            None => {}
+        }
+        requests.take_new(&mut builder, replies);
         builder.check_limits()?;
     }
+    if let Some(last) = held {
+        requests.take_request(&mut builder, &last);
+    }
+    builder.note_missing_results(agent);
     ensure!(
         has_request,
         "it is a folder, and none of its .json files is the body of a request to a model. To read a transcript, name its file"
     );
     Ok(())
+}
+
+/// A request for embeddings or a moderation has a `model` and an `input` too, and shows its text to no agent.
+fn messages_for_model(body: &Value) -> Option<Vec<Value>> {
+    let names_model = body["model"].is_string() || body["contents"].is_array();
+    let has_rules = body.get("instructions").or(body.get("tools")).is_some();
+    if !names_model || (body["input"].is_string() && !has_rules) {
+        return None;
+    }
+    messages_in(body)
 }
 
 fn read_body(path: &Path) -> Result<Vec<u8>> {

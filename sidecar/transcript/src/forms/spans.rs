@@ -2,7 +2,7 @@
 //!
 //! Only the spans of calls of a model are read. What a tool's span says that it returned need not have been sent.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde_json::{Map, Value, json};
 
@@ -68,12 +68,10 @@ impl Spans {
                     gen_ai_messages(&attributes["gen_ai.output.messages"]),
                 )
             } else if attributes["openinference.span.kind"] == "LLM" {
-                let mut sent = messages_in(&content::arguments(&attributes["input.value"]));
-                // An SDK keeps 128 attributes of a span, and drops the oldest.
-                if sent.is_none() && span["droppedAttributesCount"].is_null() {
-                    sent = flattened(attributes, "llm.input_messages.");
-                }
-                (sent, flattened(attributes, "llm.output_messages."))
+                (
+                    open_inference_input(span, attributes),
+                    flattened(attributes, "llm.output_messages."),
+                )
             } else {
                 return;
             };
@@ -91,10 +89,13 @@ impl Spans {
             builder.unknown(self.agent, attributes);
             return builder.note_gap(self.agent, Gap::MissingHistory);
         };
-        let status = span["status"]
-            .get("code")
-            .unwrap_or(&span["status"]["status_code"]);
-        if *status == 2 || text(status).ends_with("ERROR") || attributes["error.type"].is_string() {
+        let statuses = [
+            &span["status"]["code"],
+            &span["status"]["status_code"],
+            &span["status_code"],
+        ];
+        let is_error = |status: &Value| *status == 2 || text(status).ends_with("ERROR");
+        if statuses.into_iter().any(is_error) || attributes["error.type"].is_string() {
             return self.requests.take_unanswered(builder, &sent);
         }
         self.requests.take_request(builder, &sent);
@@ -115,6 +116,10 @@ impl Reader for Spans {
             self.take_span(builder, span);
         }
         Ok(())
+    }
+
+    fn finish(&mut self, builder: &mut SessionBuilder, _path: &Path) {
+        builder.note_missing_results(self.agent);
     }
 
     fn refusal(&self) -> Option<&'static str> {
@@ -178,6 +183,25 @@ fn gen_ai_messages(attribute: &Value) -> Option<Vec<Value>> {
         }
     }
     Some(messages)
+}
+
+/// `None` unless the span has all of the request.
+fn open_inference_input(span: &Value, attributes: &Value) -> Option<Vec<Value>> {
+    let body = &attributes["input.value"];
+    if !text(body).contains(HIDDEN)
+        && let Some(messages) = messages_in(&content::arguments(body))
+    {
+        return Some(messages);
+    }
+    // An SDK keeps 128 attributes of a span, and drops the oldest.
+    let dropped = [
+        &span["droppedAttributesCount"],
+        &span["dropped_attributes_count"],
+    ];
+    if dropped.iter().any(|count| count.as_u64() > Some(0)) {
+        return None;
+    }
+    flattened(attributes, "llm.input_messages.")
 }
 
 /// OpenInference's messages, each field of which is an attribute of its own. `None` if some are missing or hidden.

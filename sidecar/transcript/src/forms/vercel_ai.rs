@@ -29,14 +29,11 @@ fn translate(record: Value) -> Vec<Value> {
     let Some(parts) = record["parts"].as_array() else {
         return vec![record];
     };
+    // The app writes these for its own screen.
+    let mut parts = parts.clone();
+    parts.retain(|part| !text(&part["type"]).starts_with("data-"));
     if record["role"] != "assistant" {
-        let sent = parts
-            .iter()
-            .filter(|part| !text(&part["type"]).starts_with("data-"));
-        return vec![message(
-            text(&record["role"]),
-            Value::from_iter(sent.cloned()),
-        )];
+        return vec![message(text(&record["role"]), parts)];
     }
     let mut messages = Vec::new();
     // One message holds all the steps of a turn, and a step's results go to the next.
@@ -56,10 +53,8 @@ fn translate(record: Value) -> Vec<Value> {
                 continue;
             };
             blocks.push(call(id, &tool.into(), &part["input"]));
-            results.push(result(
-                id,
-                content::strings(part.get("output").unwrap_or(&part["errorText"])),
-            ));
+            let output = part.get("output").or(part.get("errorText"));
+            results.extend(output.map(|output| result(id, content::strings(output))));
         }
         messages.push(message("assistant", blocks));
         messages.extend(results);

@@ -143,3 +143,11 @@ fn a_look_alike_is_refused_with_its_likely_host() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn an_error_of_pi_with_an_empty_text_is_no_reply() {
+    let mut records = pi_session("c");
+    records[4]["message"]["stopReason"] = json!("error");
+    records[4]["message"]["content"][0]["text"] = json!("");
+    assert!(read_records(&records).1[0].ends_with("text stop"));
+}

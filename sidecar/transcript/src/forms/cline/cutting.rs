@@ -39,6 +39,12 @@ pub struct Cutter {
     reads: Vec<Read>,
     /// The latest call that made each query.
     latest: HashMap<String, String>,
+    /// For each path, the places of its reads that are not outdated.
+    current: HashMap<String, Vec<usize>>,
+    /// The places of those that are outdated, and not yet blanked.
+    outdated: Vec<usize>,
+    unblanked_bytes: usize,
+    all_outdated_bytes: usize,
     prompts: usize,
 }
 
@@ -61,6 +67,10 @@ impl Cutter {
             held: Vec::new(),
             reads: Vec::new(),
             latest: HashMap::new(),
+            current: HashMap::new(),
+            outdated: Vec::new(),
+            unblanked_bytes: 0,
+            all_outdated_bytes: 0,
             prompts: 0,
         }
     }
@@ -155,20 +165,26 @@ impl Cutter {
         if self.reads.len() == known {
             return false;
         }
-        let outdated =
-            Vec::from_iter((0..self.reads.len()).filter(|at| self.is_outdated(&self.reads[*at])));
-        let reads = outdated.iter().map(|at| &self.reads[*at]);
-        let all: usize = reads.clone().map(|read| read.bytes).sum();
-        let new: usize = reads
-            .filter(|read| !read.is_blanked)
-            .map(|read| read.bytes)
-            .sum();
-        if new >= self.outdated_bytes {
-            for at in outdated {
+        for new in known..self.reads.len() {
+            let path = split_query(&self.reads[new].query).0.to_owned();
+            let of_path = self.current.remove(&path).unwrap_or_default();
+            let (outdated, current): (Vec<usize>, _) = of_path
+                .into_iter()
+                .chain([new])
+                .partition(|at| self.is_outdated(&self.reads[*at]));
+            let bytes: usize = outdated.iter().map(|at| self.reads[*at].bytes).sum();
+            self.unblanked_bytes += bytes;
+            self.all_outdated_bytes += bytes;
+            self.outdated.extend(outdated);
+            self.current.insert(path, current);
+        }
+        if self.unblanked_bytes >= self.outdated_bytes {
+            self.unblanked_bytes = 0;
+            for at in self.outdated.drain(..) {
                 self.reads[at].is_blanked = true;
             }
         }
-        self.prompts > 1 && all >= self.outdated_bytes
+        self.prompts > 1 && self.all_outdated_bytes >= self.outdated_bytes
     }
 }
 
