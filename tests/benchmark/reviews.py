@@ -9,28 +9,26 @@ from collections import Counter
 import transcripts
 import truth
 
+MOST_COMMITS = 30
 BLOBS = re.compile(r"^index (\w{7})\w*\.\.(\w{7})", re.MULTILINE)
 SUMMARY = re.compile(r"\d+ files? changed(?:, \d+ \w+\(.\))*")
 
 
-def git_diff(checkout, *arguments):
-    done = subprocess.run(
-        ["git", "-c", "core.bare=false", "diff", *arguments], cwd=checkout, capture_output=True, check=False
-    )
+def git(checkout, *arguments):
+    command = ["git", "-c", "core.bare=false", *arguments]
+    done = subprocess.run(command, cwd=checkout, capture_output=True, check=False)
     return done.stdout.decode(errors="replace") if done.returncode == 0 else ""
 
 
 def rebuilt_base(checkout, exchanges):
-    """A commit that the agent gave to `git diff`, if git's answer for it up to HEAD is still what the agent got."""
-    outputs = {}
-    for _, call, text in exchanges:
-        for base in re.findall(r"git (?:\S+ )*?diff (?:-\S+ )*([0-9a-f]{7,40})\b", " ".join(truth.strings(call))):
-            outputs[base] = outputs.get(base, "") + text
-    for base, text in outputs.items():
-        summary = git_diff(checkout, "--shortstat", base, "HEAD").strip()
-        blobs, got = (set(BLOBS.findall(diff)) for diff in (git_diff(checkout, base, "HEAD"), text))
-        if summary and got <= blobs and (got == blobs or summary in SUMMARY.findall(text)):
-            return base
+    """An earlier commit whose diff up to HEAD has the summary, or the blobs, that the agent got from `git diff`."""
+    got = "\n".join(text for _, call, text in exchanges if re.search(r"git .*diff", " ".join(truth.strings(call))))
+    summaries, blobs = set(SUMMARY.findall(got)), set(BLOBS.findall(got))
+    if summaries or blobs:
+        for base in git(checkout, "rev-list", f"--max-count={MOST_COMMITS}", "HEAD~1").split():
+            diff = git(checkout, "diff", "--shortstat", "--patch", base, "HEAD")
+            if diff and (diff.split("\n")[0].strip() in summaries or set(BLOBS.findall(diff)) == blobs):
+                return base
     return None
 
 
@@ -45,12 +43,17 @@ def lines_that_never_came(diff, received, excused):
 
 
 def judge(stage, session, transcript):
+    """Judges a review of its own change, and of one that starts a commit earlier."""
     checkout = (session / "checkout").resolve()
     exchanges = [exchange for path in session.glob("**/*.json*") for exchange in truth.exchanges(path)]
     is_review = any(re.match(r"\W*(please )?review", text, re.IGNORECASE) for _, call, text in exchanges if not call)
     base = is_review and rebuilt_base(checkout, exchanges)
-    if not base:
-        return None
+    if base:
+        yield verdict(stage, checkout, transcript, exchanges, base)
+        yield "one commit more: " + verdict(stage, checkout, transcript, exchanges, f"{base}~1")
+
+
+def verdict(stage, checkout, transcript, exchanges, base):
     command = [stage.sidelight, "check", transcript, f"--diff={base}..HEAD", "--format=json"]
     done = subprocess.run(command, cwd=checkout, capture_output=True, check=False)
     if done.returncode > 1:
@@ -58,7 +61,7 @@ def judge(stage, session, transcript):
     answer = json.loads(done.stdout)
     excused = [os.path.relpath(checkout / file["path"], checkout) for file in answer["not_required"]]
     received = "\n".join(text for _, _, text in exchanges)
-    if any(lines_that_never_came(git_diff(checkout, base, "HEAD"), received, excused)):
+    if any(lines_that_never_came(git(checkout, "diff", base, "HEAD"), received, excused)):
         return "wrongly passed" if answer["verdict"] == "pass" else "not shown all, and failed"
     return "shown all, and passed" if answer["verdict"] == "pass" else "failed, though each line's text came"
 
@@ -67,9 +70,9 @@ def real_reviews(stage):
     counts = Counter()
     with open(stage.misses or os.devnull, "a") as log:
         for session, transcript in transcripts.sessions(stage):
-            if result := judge(stage, session, transcript):
+            for result in judge(stage, session, transcript):
                 counts[result] += 1
                 print(f"{result}: {session}", file=log)
-    stage.heading("reviews", f"`check --diff` on the {counts.total()} reviews whose diff can be rebuilt")
+    stage.heading("reviews", f"`check --diff` on the {counts.total() // 2} reviews whose diff can be rebuilt")
     for name, count in counts.items():
-        stage.row(name, f"{count:,}", "none" if name.startswith("wrongly") else None, False)
+        stage.row(f"{name} ", f"{count:,}", "none" if "wrongly" in name else None, False)
