@@ -70,6 +70,8 @@ def exchanges(path):
                 yield folder, {"tool": part["tool"], **state["input"]}, state.get("output", "")
             elif part["type"] == "text" and record["info"]["role"] == "user":
                 yield folder, {}, part["text"]
+        if record.get("type") == "tool.execution_complete":
+            yield folder, {}, record["data"].get("result", {}).get("content", "")
         for call in record.get("toolCalls", []):
             yield folder, {}, "\n".join(strings(call.get("result")))
 

@@ -36,6 +36,12 @@ pub struct CachedFile {
 }
 
 impl CachedFile {
+    /// A fresh search knows more than the cache keeps, so the versions themselves may differ though nothing is new.
+    pub fn has_same_entries(&self, other: &Self) -> bool {
+        let own = self.versions.iter().map(Version::to_stream);
+        own.eq(other.versions.iter().map(Version::to_stream))
+    }
+
     /// Whether it is anything to this task, and not only to a sum over several.
     pub fn is_its_own(&self) -> bool {
         self.was_named
@@ -95,5 +101,24 @@ impl Version {
         matched.other_version_shown = self.other_version_shown;
         matched.other_version_possible = self.other_version_possible;
         matched
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sidelight_profile::LineSet;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_searched_again_with_the_same_result_needs_no_new_entry() {
+        let mut fresh = CachedFile::default();
+        fresh.versions.push(Version::default());
+        fresh.versions[0].lines.resembling = LineSet::from_ranges([[1, 9]]);
+        let cached: CachedFile =
+            serde_json::from_value(serde_json::to_value(&fresh).unwrap()).unwrap();
+        assert!(cached.has_same_entries(&fresh));
+        fresh.versions[0].lines.shown = LineSet::from_ranges([[1, 1]]);
+        assert!(!cached.has_same_entries(&fresh));
     }
 }

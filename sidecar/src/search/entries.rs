@@ -43,7 +43,7 @@ impl Entries<'_> {
             if file.came_unasked && self.trusts_prompts() && self.named.reported.contains(path) {
                 events.push(entry(path, Route::new(Route::PROMPT), None));
             }
-            if !is_named && known.is_some_and(|known| known.versions == file.versions) {
+            if !is_named && known.is_some_and(|known| known.has_same_entries(file)) {
                 continue;
             }
             let is_its_own = file.is_its_own();
