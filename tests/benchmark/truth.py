@@ -72,6 +72,8 @@ def exchanges(path):
                 yield folder, {}, part["text"]
         if record.get("type") == "tool.execution_complete":
             yield folder, {}, record["data"].get("result", {}).get("content", "")
+        elif record.get("type") in ("system.message", "user.message", "skill.invoked"):
+            yield folder, {}, record["data"].get("transformedContent") or record["data"]["content"]
         for call in record.get("toolCalls", []):
             yield folder, {}, "\n".join(strings(call.get("result")))
 
