@@ -22,7 +22,11 @@ impl Stage {
             Host::Opencode2 => json!(["shell", {"command": command}]),
             Host::Pi => json!(["bash", {"command": command}]),
             Host::Cline => json!(["run_commands", {"commands": [command]}]),
-            Host::Gemini | Host::Qwen => json!(["run_shell_command", {"command": command}]),
+            Host::Gemini => json!(["run_shell_command", {"command": command}]),
+            // On a busy machine it may lose the output of a command that ends at once.
+            Host::Qwen => {
+                json!(["run_shell_command", {"command": format!("trap 'sleep .5' EXIT; {command}")}])
+            }
             Host::Claude => json!(["Bash", {"command": command}]),
         }
     }
