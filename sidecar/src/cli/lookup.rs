@@ -25,6 +25,11 @@ impl StoreFlag {
         self.find(name, whole_id)
     }
 
+    /// For a command that gives a verdict only with some flags.
+    pub fn find_task_for(&self, name: &Path, is_gate: bool) -> Result<TaskFolder> {
+        self.find(name, if is_gate { whole_id } else { resolve_id })
+    }
+
     fn find(&self, name: &Path, resolve: fn(&Store, &str) -> Result<TaskId>) -> Result<TaskFolder> {
         let typed = name.to_string_lossy();
         if let Some(folder) = self.task_with_id(&typed) {

@@ -100,11 +100,7 @@ impl<'a> Question<'a> {
         if !is_task && id.is_dir() {
             return self.sources.add_transcript(id);
         }
-        let found = if is_gate {
-            flag.find_task_to_check(id)
-        } else {
-            flag.find_task(id)
-        };
+        let found = flag.find_task_for(id, is_gate);
         self.sources.add_task(&found.with_context(|| format!("{name} is neither a transcript nor a task, and `sidelight sessions` lists no such session"))?)
     }
 

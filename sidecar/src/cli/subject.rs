@@ -33,12 +33,7 @@ impl Subject {
 
     /// With `is_gate`, an id must be whole.
     pub fn find(name: &Path, flag: &StoreFlag, is_gate: bool) -> Result<Self> {
-        let task = if is_gate {
-            flag.find_task_to_check(name)
-        } else {
-            flag.find_task(name)
-        };
-        match task {
+        match flag.find_task_for(name, is_gate) {
             Ok(folder) => Ok(Self::of_task(folder, flag)),
             Err(no_task) => Self::of_session(name, is_gate)?.ok_or(no_task),
         }

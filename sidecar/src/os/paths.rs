@@ -1,8 +1,8 @@
 //! Paths: where they really lead, where the environment puts them, and how they are written for people.
 
-use std::os::unix::fs::MetadataExt;
 use std::{
     env,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 

@@ -54,13 +54,17 @@ struct Splitter<F> {
     list: Option<(Vec<u8>, usize)>,
 }
 
-/// Gives each record to `visit`, in order.
-pub fn split(source: impl Read, visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-    let decoded = DecodeReaderBytesBuilder::new()
+/// The same text as UTF-8, with no byte order mark.
+pub fn decoded(source: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(source);
-    let mut reader = BufReader::with_capacity(1 << 16, decoded);
+        .build(source)
+}
+
+/// Gives each record to `visit`, in order.
+pub fn split(source: impl Read, visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+    let mut reader = BufReader::with_capacity(1 << 16, decoded(source));
     let mut splitter = Splitter {
         visit,
         place: Place::BetweenRecords,

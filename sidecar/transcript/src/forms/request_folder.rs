@@ -3,7 +3,6 @@
 use std::{collections::HashSet, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
 
 use crate::{
@@ -108,12 +107,8 @@ fn messages_for_model(body: &Value) -> Option<Vec<Value>> {
 }
 
 fn read_body(path: &Path) -> Result<Vec<u8>> {
-    let decoded = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(files::open_unpacked(path)?);
     let mut bytes = Vec::new();
-    decoded
+    records::decoded(files::open_unpacked(path)?)
         .take(MAX_RECORD_BYTES as u64 + 1)
         .read_to_end(&mut bytes)?;
     ensure!(
