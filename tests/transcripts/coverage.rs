@@ -172,3 +172,22 @@ fn long_work_shows_progress_at_a_terminal_and_nowhere_else() {
     assert!(at_terminal.contains("reading transcripts"), "{at_terminal}");
     assert_eq!(lab.try_sh(slow).err, "");
 }
+
+#[test]
+fn much_text_gives_the_same_lines_with_a_temporary_folder_or_without_and_leaves_nothing_there() {
+    let lab = lab();
+    lab.write("A", text("A", 1, 60));
+    let mut session = Claude::new("Review it").reads("A", 1, 20);
+    for _ in 0..20 {
+        session = session.says("user", "=".repeat(1 << 20).into());
+    }
+    session.reads("A", 41, 50).save(&lab, "../t.jsonl");
+    for folder in ["$TMPDIR", "/nowhere"] {
+        let table = lab.sh(&format!("TMPDIR={folder} sidelight coverage ../t.jsonl"));
+        assert!(
+            table.starts_with("30 of 60 lines shown (50%), 30 not shown"),
+            "{table}"
+        );
+    }
+    assert_eq!(lab.sh("ls ../tmp"), "");
+}

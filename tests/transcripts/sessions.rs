@@ -179,9 +179,14 @@ fn inspect_and_show_take_a_past_session_and_store_nothing() {
         lab.sh("cd sub; sidelight inspect abcd")
             .contains("20 of 100")
     );
+    let page = lab.sh("sidelight inspect abcd --format html");
+    assert!(page.contains("citation_unseen") && page.contains("made afterwards"));
+    assert!(!page.contains("sidelight show") && !page.contains("<time"));
+    let table = lab.sh("sidelight inspect abcd");
+    assert!(table.contains("dispatch      retrospective"), "{table}");
     assert!(
-        lab.sh("sidelight inspect abcd --format html")
-            .contains("citation_unseen")
+        lab.sh("sidelight show abcd")
+            .contains("dispatch, recorded afterwards at")
     );
     lab.try_sh("sidelight inspect abcd --check")
         .exits(2, "whole id");
@@ -198,4 +203,43 @@ fn an_empty_git_folder_in_a_shared_one_makes_no_repository() {
     session(&lab, "shared/other", "s", "Review A").save_at_home(&lab);
     let mine = listed(&lab, "cd shared/mine; sidelight sessions");
     assert_eq!(mine, [""; 0]);
+}
+
+fn two_sessions_with_a_warning() -> (crate::lab::Lab, [String; 2]) {
+    let lab = lab();
+    lab.write("a.rs", text("a.rs", 1, 100));
+    let saved = [("one", "Explain it"), ("two", "Describe it")].map(|(id, prompt)| {
+        session(&lab, ".", id, prompt)
+            .reads("a.rs", 1, 20)
+            .answers("See `a.rs:90`.")
+            .save_at_home(&lab)
+    });
+    (lab, saved)
+}
+
+#[test]
+fn among_several_sessions_a_finding_names_its_own() {
+    let (lab, _) = two_sessions_with_a_warning();
+    let told = lab.sh("sidelight check --since 1d --format markdown");
+    for prompt in ["Explain it", "Describe it"] {
+        let is_its = |line: &str| line.contains(prompt) && line.contains("a.rs");
+        assert!(told.lines().any(is_its), "{told}");
+    }
+    assert!(!told.contains("/main"), "{told}");
+}
+
+#[test]
+fn a_long_look_through_sessions_shows_progress_at_a_terminal_and_nowhere_else() {
+    needs!("script");
+    needs!("strace");
+    let (lab, [one, two]) = two_sessions_with_a_warning();
+    let slow = format!(
+        "strace -f -o /dev/null -P $(realpath {one}) -P $(realpath {two}) -e inject=openat:delay_exit=1100000 sidelight sessions"
+    );
+    let at_terminal = lab.sh(&format!("TERM=xterm script -qec '{slow}' /dev/null"));
+    assert!(
+        at_terminal.contains("looking through sessions"),
+        "{at_terminal}"
+    );
+    assert!(!lab.try_sh(&slow).err.contains("looking"));
 }

@@ -52,22 +52,43 @@ impl Stream {
         seal: Option<&StreamSeal>,
         pass_over: impl Fn(usize, &str) -> bool,
     ) -> Result<Self, Error> {
-        let lines = Vec::new();
-        let passed_over = 0;
+        let file = open_regular(path)?;
+        let size = file.metadata().map_err(failed("read", path))?.len();
+        let Some(seal) = seal else {
+            return Self::parse(file.take(size), path, run, source, pass_over);
+        };
+        let (measured, stream) = together(
+            size,
+            || measure_start(path, seal.size),
+            || Self::parse(file.take(seal.size), path, run, source, pass_over),
+        );
+        let (mut stream, (_, digest)) = (stream?, measured?);
+        // A recorder that was given up for dead may have written on. Past a terminator nothing may follow.
+        if seal.digest != digest || (stream.finished && size != seal.size) {
+            stream.damage.get_or_insert_with(|| {
+                "does not have the digest that the return recorded for it".into()
+            });
+        }
+        Ok(stream)
+    }
+
+    fn parse(
+        bytes: impl Read,
+        path: &Path,
+        run: u32,
+        source: String,
+        pass_over: impl Fn(usize, &str) -> bool,
+    ) -> Result<Self, Error> {
         let mut stream = Self {
             run,
             source,
             attribution: None,
-            lines,
-            passed_over,
+            lines: Vec::new(),
+            passed_over: 0,
             finished: false,
             damage: None,
         };
-        let file = open_regular(path)?;
-        let size = file.metadata().map_err(failed("read", path))?.len();
-        let sealed_size = seal.map_or(size, |seal| seal.size);
-        let mut reader = BufReader::with_capacity(1 << 16, file.take(sealed_size));
-        let mut hasher = Hasher::default();
+        let mut reader = BufReader::with_capacity(1 << 16, bytes);
         let mut line = Vec::new();
         for number in 1_u64.. {
             line.clear();
@@ -75,9 +96,6 @@ impl Stream {
             bounded
                 .read_until(b'\n', &mut line)
                 .map_err(failed("read", path))?;
-            if seal.is_some() {
-                hasher.update(&line);
-            }
             if line.len() > limits::LINE_BYTES {
                 let limit = limits::LINE_BYTES >> 20;
                 stream.damage = Some(format!(
@@ -110,15 +128,6 @@ impl Stream {
                     ))));
                 }
             }
-        }
-        // A recorder that was given up for dead may have written on. Past a terminator nothing may follow.
-        let changed = |seal: &StreamSeal| {
-            seal.digest != hasher.finish() || (stream.finished && size != seal.size)
-        };
-        if seal.is_some_and(changed) {
-            stream.damage.get_or_insert_with(|| {
-                "does not have the digest that the return recorded for it".into()
-            });
         }
         Ok(stream)
     }
@@ -243,7 +252,11 @@ pub(super) fn encode(bytes: &mut Vec<u8>, line: &impl serde::Serialize) -> io::R
 
 /// The size and digest of a file, read in pieces.
 pub(super) fn measure(path: &Path) -> Result<(u64, Digest), Error> {
-    let mut reader = BufReader::with_capacity(1 << 16, open_regular(path)?);
+    measure_start(path, u64::MAX)
+}
+
+fn measure_start(path: &Path, max_bytes: u64) -> Result<(u64, Digest), Error> {
+    let mut reader = BufReader::with_capacity(1 << 16, open_regular(path)?.take(max_bytes));
     let mut size = 0;
     let mut hasher = Hasher::default();
     loop {
@@ -258,11 +271,7 @@ pub(super) fn measure(path: &Path) -> Result<(u64, Digest), Error> {
     }
 }
 
-/// The same for a stream, which is durable afterwards. A long one is hashed while the disk works.
-#[expect(
-    clippy::disallowed_methods,
-    reason = "the thread is joined here, so the caller may still fork"
-)]
+/// The same for a stream, which is durable afterwards.
 pub(super) fn settle(path: &Path) -> Result<(u64, Digest), Error> {
     let file = open_regular(path)?;
     // Elsewhere only a writer can do it.
@@ -273,15 +282,28 @@ pub(super) fn settle(path: &Path) -> Result<(u64, Digest), Error> {
             OpenOptions::new().append(true).open(path)?.sync_data()
         }
     };
-    let is_long = file.metadata().is_ok_and(|stream| stream.len() > 1 << 20);
+    let size = file.metadata().map_or(0, |stream| stream.len());
+    let (synced, measured) = together(size, sync, || measure(path));
+    synced.map_err(failed("write", path)).and(measured)
+}
+
+/// Does two jobs on a stream of `size` bytes, at the same time if it is long.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the thread is joined here, so the caller may still fork"
+)]
+fn together<A: Send, B>(
+    size: u64,
+    first: impl Fn() -> A + Sync,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
     thread::scope(|scope| {
-        let helper = is_long
-            .then(|| thread::Builder::new().spawn_scoped(scope, sync).ok())
-            .flatten();
-        let measured = measure(path);
-        let synced = helper
+        let start = || thread::Builder::new().spawn_scoped(scope, &first).ok();
+        let helper = if size > 1 << 20 { start() } else { None };
+        let second = second();
+        let first = helper
             .and_then(|helper| helper.join().ok())
-            .unwrap_or_else(sync);
-        synced.map_err(failed("write", path)).and(measured)
+            .unwrap_or_else(&first);
+        (first, second)
     })
 }

@@ -106,9 +106,9 @@ impl<'a> Haystacks<'a> {
         let mut unexplained_bytes = 0;
         for line in pieces.iter().flat_map(|piece| piece.lines.clone()) {
             if matches.is_explained[line as usize] {
-                explained_bytes += matches.received.line(line).len();
+                explained_bytes += matches.received.line_length(line);
             } else {
-                unexplained_bytes += matches.received.line(line).len();
+                unexplained_bytes += matches.received.line_length(line);
             }
         }
         let mut explained = Filter::with_capacity(explained_bytes / SAMPLE_STEP);
@@ -172,53 +172,93 @@ impl<'a> Haystacks<'a> {
 
     /// Looks for all these needles in one pass.
     pub fn search<'n>(&self, needles: impl Iterator<Item = &'n Needle>) -> Traces {
-        let mut traces = Traces(HashMap::default());
-        let mut tables: HashMap<(Haystack, bool), Starts> = HashMap::default();
-        for needle in needles {
-            traces.0.insert(needle.hash, false);
-            let starts = tables
-                .entry((needle.haystack, needle.is_short()))
-                .or_default();
-            let lengths = starts.entry(needle.start).or_default();
-            if !lengths.contains(&needle.length) {
-                lengths.push(needle.length);
-            }
-        }
-        if tables.is_empty() {
-            return traces;
-        }
-        each_stretch(self.matches, &self.pieces, |haystack, letters| {
-            if let Some(starts) = tables.get(&(haystack, false)) {
-                traces.find::<GRAM>(haystack, letters, starts);
-            }
-            if let Some(starts) = tables.get(&(haystack, true)) {
-                traces.find::<MIN_NEEDLE_LETTERS>(haystack, letters, starts);
-            }
-        });
+        let needles = Vec::from_iter(needles);
+        let starts = |haystack: Haystack, is_short: bool| {
+            let own = needles
+                .iter()
+                .filter(|needle| needle.haystack == haystack && needle.is_short() == is_short);
+            Starts::new(own.copied())
+        };
+        let explained = starts(Haystack::Explained, false);
+        let unexplained = starts(Haystack::UnexplainedOutput, false);
+        let short_unexplained = starts(Haystack::UnexplainedOutput, true);
+        let has_short = needles.iter().any(|needle| needle.is_short());
+        let mut traces = Traces(needles.iter().map(|needle| (needle.hash, false)).collect());
+        each_stretch(
+            self.matches,
+            &self.pieces,
+            |haystack, letters| match haystack {
+                Haystack::Explained => {
+                    traces.find::<GRAM>(haystack, letters, &explained);
+                    if has_short {
+                        traces.find_short_ends(letters);
+                    }
+                }
+                Haystack::UnexplainedOutput => {
+                    traces.find::<GRAM>(haystack, letters, &unexplained);
+                    traces.find::<MIN_NEEDLE_LETTERS>(haystack, letters, &short_unexplained);
+                }
+            },
+        );
         traces
     }
 }
 
-/// The lengths of the needles that start with each gram.
-type Starts = HashMap<u64, Vec<u32>>;
+/// The grams that some needles start with.
+struct Starts {
+    filter: Filter,
+    /// The lengths of the needles that start with each.
+    lengths: HashMap<u64, Vec<u32>>,
+}
+
+impl Starts {
+    fn new<'n>(needles: impl Iterator<Item = &'n Needle>) -> Self {
+        let mut lengths: HashMap<u64, Vec<u32>> = HashMap::default();
+        for needle in needles {
+            let known = lengths.entry(needle.start).or_default();
+            if !known.contains(&needle.length) {
+                known.push(needle.length);
+            }
+        }
+        // It is asked about every letter there is, so it should seldom say yes wrongly.
+        let mut filter = Filter::with_capacity(lengths.len() * 8);
+        for start in lengths.keys() {
+            filter.insert(*start);
+        }
+        Self { filter, lengths }
+    }
+}
 
 /// For each needle's hash, whether it was found.
 pub struct Traces(HashMap<u64, bool>);
 
 impl Traces {
     fn find<const START: usize>(&mut self, haystack: Haystack, letters: &[u8], starts: &Starts) {
-        // A short line is inside many a longer one. It is a trace only as the whole of a line, after its prefix.
-        let must_end = haystack == Haystack::Explained && START < GRAM;
+        if starts.lengths.is_empty() {
+            return;
+        }
         for (start, gram) in grams::<START>(letters).enumerate() {
-            for length in starts.get(&gram).into_iter().flatten() {
-                let end = start + *length as usize;
-                if end > letters.len() || (must_end && end < letters.len()) {
-                    continue;
-                }
-                if let Some(is_found) = self.0.get_mut(&hash(haystack, &letters[start..end])) {
-                    *is_found = true;
+            if !starts.filter.may_contain(gram) {
+                continue;
+            }
+            for length in starts.lengths.get(&gram).into_iter().flatten() {
+                if let Some(stretch) = letters.get(start..start + *length as usize) {
+                    self.note(haystack, stretch);
                 }
             }
+        }
+    }
+
+    /// A short line is inside many a longer one. In explained text it is a trace only as the whole of a line, after its prefix.
+    fn find_short_ends(&mut self, line: &[u8]) {
+        for length in MIN_NEEDLE_LETTERS..GRAM.min(line.len() + 1) {
+            self.note(Haystack::Explained, &line[line.len() - length..]);
+        }
+    }
+
+    fn note(&mut self, haystack: Haystack, letters: &[u8]) {
+        if let Some(is_found) = self.0.get_mut(&hash(haystack, letters)) {
+            *is_found = true;
         }
     }
 

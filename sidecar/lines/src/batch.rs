@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How much memory may wait for one search of the received text.
-const MAX_BATCH_BYTES: usize = 24 << 20;
+const MAX_BATCH_BYTES: usize = 12 << 20;
 
 /// What is known of one file.
 #[expect(
@@ -34,13 +34,21 @@ pub enum FileEvidence {
     Unreadable(io::Error),
 }
 
+/// A file whose lines may have left traces, which are still to be looked for.
+struct Waiting {
+    file: FileId,
+    digest: Digest,
+    draft: Draft,
+    other_version: OtherVersion,
+}
+
 enum Drafted {
-    Text(Digest, Draft, OtherVersion),
-    Done(FileEvidence),
+    Waiting(Waiting),
+    Done(FileId, FileEvidence),
 }
 
 impl Judge<'_> {
-    /// Gives each of `wanted` to `take`, in their order. `instructions` are the files that the host may have sent unrecorded.
+    /// Gives each of `wanted` to `take`, in any order. `instructions` are the files that the host may have sent unrecorded.
     pub fn judge_files(
         &self,
         files: &impl Files,
@@ -49,60 +57,61 @@ impl Judge<'_> {
         instructions: &HashSet<FileId>,
         mut take: impl FnMut(FileId, FileEvidence) + Send,
     ) {
-        let draft = |file: FileId, content: FileContent| {
-            let drafted = match content {
-                FileContent::Text(text, bytes) => {
-                    let doubt = instructions.contains(&file).then_some(Doubt::Instructions);
-                    Drafted::Text(
-                        Digest::of(bytes),
-                        self.draft(file, text, doubt),
-                        self.other_version(file, text),
-                    )
+        let draft = |file: FileId, content: FileContent| match content {
+            FileContent::Text(text, bytes) => {
+                let doubt = instructions.contains(&file).then_some(Doubt::Instructions);
+                let waiting = Waiting {
+                    file,
+                    digest: Digest::of(bytes),
+                    draft: self.draft(file, text, doubt),
+                    other_version: self.other_version(file, text),
+                };
+                if waiting.draft.has_needles() {
+                    return Drafted::Waiting(waiting);
                 }
-                FileContent::Binary => Drafted::Done(FileEvidence::Binary {
-                    doubt: self.doubt_of_binary(file),
-                }),
-                FileContent::Unreadable(error) => Drafted::Done(FileEvidence::Unreadable(error)),
-            };
-            (file, drafted)
+                Drafted::Done(file, self.evidence_of(waiting))
+            }
+            FileContent::Binary => {
+                let doubt = self.doubt_of_binary(file);
+                Drafted::Done(file, FileEvidence::Binary { doubt })
+            }
+            FileContent::Unreadable(error) => Drafted::Done(file, FileEvidence::Unreadable(error)),
         };
         let mut batch = Vec::new();
         let mut batch_bytes = 0;
-        files.each(catalog, wanted.iter().copied(), draft, |(file, drafted)| {
-            if let Drafted::Text(_, draft, _) = &drafted {
-                batch_bytes += draft.size();
-            }
-            batch.push((file, drafted));
-            if batch_bytes > MAX_BATCH_BYTES {
-                settle(self, std::mem::take(&mut batch), &mut take);
-                batch_bytes = 0;
-            }
-        });
-        settle(self, batch, &mut take);
+        files.each(
+            catalog,
+            wanted.iter().copied(),
+            draft,
+            |drafted| match drafted {
+                Drafted::Done(file, evidence) => take(file, evidence),
+                Drafted::Waiting(waiting) => {
+                    batch_bytes += size_of::<Waiting>() + waiting.draft.size();
+                    batch.push(waiting);
+                    if batch_bytes > MAX_BATCH_BYTES {
+                        self.settle(std::mem::take(&mut batch), &mut take);
+                        batch_bytes = 0;
+                    }
+                }
+            },
+        );
+        self.settle(batch, &mut take);
     }
-}
 
-fn settle(
-    judge: &Judge,
-    mut batch: Vec<(FileId, Drafted)>,
-    take: &mut impl FnMut(FileId, FileEvidence),
-) {
-    let drafts = batch.iter_mut().filter_map(|(_, drafted)| match drafted {
-        Drafted::Text(_, draft, _) => Some(draft),
-        Drafted::Done(_) => None,
-    });
-    judge.search(&mut Vec::from_iter(drafts));
-    for (file, drafted) in batch {
-        match drafted {
-            Drafted::Text(digest, draft, other_version) => take(
-                file,
-                FileEvidence::Text {
-                    digest,
-                    lines: judge.conclude(draft),
-                    other_version,
-                },
-            ),
-            Drafted::Done(evidence) => take(file, evidence),
+    fn settle(&self, mut batch: Vec<Waiting>, take: &mut impl FnMut(FileId, FileEvidence)) {
+        self.search(&mut Vec::from_iter(
+            batch.iter_mut().map(|waiting| &mut waiting.draft),
+        ));
+        for waiting in batch {
+            take(waiting.file, self.evidence_of(waiting));
+        }
+    }
+
+    fn evidence_of(&self, waiting: Waiting) -> FileEvidence {
+        FileEvidence::Text {
+            digest: waiting.digest,
+            lines: self.conclude(waiting.draft),
+            other_version: waiting.other_version,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The files that received text is held against, by path.
 
-use std::path::{Path, PathBuf};
+use std::{borrow::Cow, ffi::OsStr, path::Path, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
@@ -13,9 +13,9 @@ pub struct Catalog {
     root: String,
     /// Other folders that stand for it too, such as its repository's worktrees.
     copies: Vec<String>,
-    paths: Vec<PathBuf>,
+    paths: Vec<Arc<OsStr>>,
     /// A name that is not UTF-8 is here as a host would write it.
-    by_path: HashMap<Box<str>, FileId>,
+    by_path: HashMap<Arc<OsStr>, FileId>,
     file_names: HashSet<Box<str>>,
 }
 
@@ -39,10 +39,7 @@ impl Catalog {
 
     /// The innermost copy that a path is in.
     pub(crate) fn copy_holding(&self, path: &str) -> Option<&str> {
-        let holding = self
-            .copies
-            .iter()
-            .filter(|copy| Path::new(path).starts_with(copy));
+        let holding = self.copies.iter().filter(|copy| is_within(path, copy));
         holding.max_by_key(|copy| copy.len()).map(String::as_str)
     }
 
@@ -55,21 +52,29 @@ impl Catalog {
             return known;
         }
         let file = FileId(self.paths.len() as u32);
-        self.paths.push(path.to_owned());
-        self.add_alias(&name, file);
+        let own = Arc::<OsStr>::from(path.as_os_str());
+        self.paths.push(Arc::clone(&own));
+        match name {
+            Cow::Borrowed(name) => self.add_name(name, own, file),
+            Cow::Owned(name) => self.add_alias(&name, file),
+        }
         file
     }
 
     /// Gives a file one more name, such as that of a symlink to it.
     pub fn add_alias(&mut self, path: &str, file: FileId) {
-        self.by_path.insert(path.into(), file);
+        self.add_name(path, OsStr::new(path).into(), file);
+    }
+
+    fn add_name(&mut self, path: &str, key: Arc<OsStr>, file: FileId) {
+        self.by_path.insert(key, file);
         if !self.has_file_name(file_name(path)) {
             self.file_names.insert(file_name(path).into());
         }
     }
 
     pub fn find(&self, path: &str) -> Option<FileId> {
-        self.by_path.get(path).copied()
+        self.by_path.get(OsStr::new(path)).copied()
     }
 
     pub fn has_file_name(&self, name: &str) -> bool {
@@ -77,7 +82,7 @@ impl Catalog {
     }
 
     pub fn path(&self, file: FileId) -> &Path {
-        &self.paths[file.0 as usize]
+        Path::new(&self.paths[file.0 as usize])
     }
 
     pub fn files(&self) -> impl Iterator<Item = FileId> + Send + use<> {
@@ -89,7 +94,7 @@ impl Catalog {
         let names = self
             .by_path
             .iter()
-            .map(|(name, file)| (name.to_string(), *file));
+            .map(|(name, file)| (name.to_string_lossy().into_owned(), *file));
         let mut names = Vec::from_iter(names);
         names.sort_unstable();
         names
@@ -101,4 +106,10 @@ pub fn file_name(path: &str) -> &str {
         Some(slash) => &path[slash + 1..],
         None => path,
     }
+}
+
+/// Whether a path is a folder's or lies in it. Neither has a slash at its end.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -5,6 +5,7 @@ use crate::{
     received::{LineId, Received},
     run::{Run, STRONG_RUN_LINES},
 };
+use fixedbitset::FixedBitSet;
 
 /// A named file is likelier than a copy of it that matches somewhat better, as an unedited one would.
 const NAMED_FACTOR: u64 = 4;
@@ -76,9 +77,9 @@ pub struct Credits {
 pub struct Credited {
     pub runs: Vec<Run>,
     /// For each received line, whether it needs no further explanation.
-    pub is_explained: Vec<bool>,
+    pub is_explained: FixedBitSet,
     /// For each received line, whether a run has only a part of it: its end, or a string in it.
-    pub is_explained_by_part: Vec<bool>,
+    pub is_explained_by_part: FixedBitSet,
 }
 
 impl Credits {
@@ -124,17 +125,17 @@ impl Credits {
     pub fn finish(self, received: &Received) -> Credited {
         let is_sole = |line: LineId| self.best[line as usize].sole_holder().is_some();
         // A string in a line of one file is part of that line, and shows nothing of another file.
-        let mut is_quoted = vec![false; self.best.len()];
+        let mut is_quoted = FixedBitSet::with_capacity(self.best.len());
         for unescaped in received.unescaped() {
             if is_sole(unescaped.source) || is_quoted[unescaped.source as usize] {
                 for line in unescaped.lines.clone() {
-                    is_quoted[line as usize] = true;
+                    is_quoted.insert(line as usize);
                 }
             }
         }
         let mut runs = Vec::new();
         let mut is_explained = is_quoted.clone();
-        let mut is_explained_by_part = vec![false; self.best.len()];
+        let mut is_explained_by_part = FixedBitSet::with_capacity(self.best.len());
         for (place, offer) in self.offers.into_iter().enumerate() {
             let mut run = offer.run;
             let is_won = |line: LineId| {
@@ -151,8 +152,8 @@ impl Credits {
                 continue;
             }
             for (line, _) in run.pairs() {
-                is_explained[line as usize] = !run.is_doubtful;
-                is_explained_by_part[line as usize] = run.has_prefix;
+                is_explained.set(line as usize, !run.is_doubtful);
+                is_explained_by_part.set(line as usize, run.has_prefix);
             }
             runs.push(run);
         }
@@ -161,8 +162,8 @@ impl Credits {
             let source = unescaped.source as usize;
             let mut strings = unescaped.lines.clone();
             if !is_explained[source] && strings.any(|line| is_explained[line as usize]) {
-                is_explained[source] = true;
-                is_explained_by_part[source] = true;
+                is_explained.insert(source);
+                is_explained_by_part.insert(source);
             }
         }
         Credited {

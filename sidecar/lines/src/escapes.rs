@@ -14,7 +14,9 @@ const MAX_ENTITY_BYTES: usize = 10;
 ///
 /// Files and received text both pass through this, so that the one can be found in the other.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(ESCAPE) && !text.contains(BYTE_ORDER_MARK) {
+    let mut suspects =
+        memchr::memchr2_iter(ESCAPE as u8, BYTE_ORDER_MARK.as_bytes()[0], text.as_bytes());
+    if !suspects.any(|at| text[at..].starts_with([ESCAPE, '\u{feff}'])) {
         return Cow::Borrowed(text);
     }
     let mut plain = String::with_capacity(text.len() + 1);
@@ -140,18 +142,9 @@ fn take_code_unit(characters: &mut Chars, lead: &str) -> Option<u16> {
 pub fn append_other_readings(line: &str, readings: &mut String) {
     let bytes = line.as_bytes();
     let mut copied = 0;
-    let mut base64_bytes = 0;
-    let mut base64_words = Vec::new();
     for (at, byte) in bytes.iter().enumerate() {
-        if byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/') {
-            base64_bytes += 1;
-            continue;
-        }
-        if base64_bytes >= MIN_BASE64_BYTES {
-            base64_words.push(at - base64_bytes..at);
-        }
-        base64_bytes = 0;
-        if at >= copied
+        if matches!(byte, b'&' | b'^' | b'\\' | b'%')
+            && at >= copied
             && let Some(length) = escape_length(&bytes[at..])
         {
             readings.push_str(&line[copied..at]);
@@ -161,16 +154,25 @@ pub fn append_other_readings(line: &str, readings: &mut String) {
     if copied > 0 {
         readings.push_str(&line[copied..]);
     }
-    if base64_bytes >= MIN_BASE64_BYTES {
-        base64_words.push(bytes.len() - base64_bytes..bytes.len());
-    }
-    for word in base64_words {
-        let word = &bytes[word];
+    for word in base64_words(bytes) {
         let decode = |length| BASE64_STANDARD_NO_PAD.decode(&word[..length]);
         if let Ok(decoded) = decode(word.len()).or_else(|_| decode(word.len() / 4 * 4)) {
             readings.push_str(&String::from_utf8_lossy(&decoded));
         }
     }
+}
+
+/// The stretches of base64's characters that are long enough. Each try looks at a word's far end first, and so skips most bytes.
+fn base64_words(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let is_other = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/');
+    std::iter::from_fn(move || {
+        while let Some(other) = bytes.get(..MIN_BASE64_BYTES)?.iter().rposition(is_other) {
+            bytes = &bytes[other + 1..];
+        }
+        let word;
+        (word, bytes) = bytes.split_at(bytes.iter().position(is_other).unwrap_or(bytes.len()));
+        Some(word)
+    })
 }
 
 /// The length of the escape that `bytes` start with. All of it is ASCII.
@@ -222,6 +224,14 @@ mod tests {
     fn a_last_line_with_nothing_visible_is_still_a_line() {
         assert_eq!(visible("a\n\x1b[m"), "a\n\n");
         assert_eq!(visible("\u{feff}"), "\n");
+    }
+
+    #[test]
+    fn each_long_word_of_base64_is_found_whole() {
+        let [short, long, longer] = [43, 44, 100].map(|length| "a".repeat(length));
+        let line = format!("{long} {short}.{longer}, x {long}");
+        let found = Vec::from_iter(base64_words(line.as_bytes()).map(<[u8]>::len));
+        assert_eq!(found, [44, 100, 44]);
     }
 
     #[test]

@@ -87,9 +87,13 @@ impl Draft {
         }
     }
 
-    /// Roughly the memory that it takes, in bytes.
+    pub fn has_needles(&self) -> bool {
+        !self.needles.is_empty()
+    }
+
+    /// Roughly the memory that its lines take until they are searched, in bytes. The search needs some for each needle too.
     pub fn size(&self) -> usize {
-        size_of_val(&self.states[..]) + size_of_val(&self.needles[..])
+        size_of_val(&self.states[..]) + self.is_telling.len() + 3 * size_of_val(&self.needles[..])
     }
 }
 
@@ -369,7 +373,7 @@ impl<'a> Judge<'a> {
 
     /// The second step, for many files at once: it takes one pass over the received text.
     pub fn search(&self, drafts: &mut [&mut Draft]) {
-        if drafts.iter().all(|draft| draft.needles.is_empty()) {
+        if !drafts.iter().any(|draft| draft.has_needles()) {
             return;
         }
         let needles = drafts.iter().flat_map(|draft| &draft.needles);

@@ -27,6 +27,21 @@ pub fn append(text: &str, letters: &mut Vec<u8>) {
     if text.is_ascii() {
         return append_ascii(text, letters);
     }
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (ascii, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii).count());
+        let (other, after) =
+            after.split_at(after.bytes().take_while(|byte| !byte.is_ascii()).count());
+        append_ascii(ascii, letters);
+        append_other(other, letters);
+        rest = after;
+    }
+}
+
+fn append_other(text: &str, letters: &mut Vec<u8>) {
+    if text.chars().all(is_common_sign) {
+        return;
+    }
     // An accent may come as part of its letter or apart from it.
     for character in text.nfd().filter(|c| c.is_alphanumeric()) {
         let lower = character.to_lowercase().next().unwrap_or(character);
@@ -36,6 +51,11 @@ pub fn append(text: &str, letters: &mut Vec<u8>) {
             letters.push(0x80 | (u32::from(lower) % 127) as u8);
         }
     }
+}
+
+/// Dashes, quotes, arrows and boxes. Hosts put them on every line, and Unicode's tables are slow to ask.
+fn is_common_sign(character: char) -> bool {
+    matches!(character, '\u{2010}'..='\u{206f}' | '\u{2190}'..='\u{23ff}' | '\u{2500}'..='\u{2775}')
 }
 
 /// This runs over all the text there is, so it writes every byte and has no branch.
@@ -54,16 +74,28 @@ pub fn count(text: &str) -> usize {
     if text.is_ascii() {
         return text.bytes().filter(u8::is_ascii_alphanumeric).count();
     }
-    text.chars().filter(|c| c.is_alphanumeric()).count()
+    text.chars()
+        .filter(|c| !is_common_sign(*c) && c.is_alphanumeric())
+        .count()
 }
 
 pub fn is_telling(line: &str) -> bool {
-    count(line) >= TELLING_LETTERS
+    line.len() >= TELLING_LETTERS && count(line) >= TELLING_LETTERS
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_common_sign_is_or_holds_a_letter() {
+        let signs = (char::MIN..=char::MAX).filter(|c| is_common_sign(*c));
+        assert!(
+            !signs
+                .flat_map(|sign| sign.nfd().chain([sign]))
+                .any(char::is_alphanumeric)
+        );
+    }
 
     #[test]
     fn case_and_punctuation_are_dropped_in_any_script() {

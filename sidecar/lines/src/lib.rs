@@ -61,7 +61,7 @@ pub use line_evidence::LineEvidence;
 pub use matches::Matches;
 pub use own_lines::{Certainty, OtherFile, OwnLines, Tally};
 pub use paths::words;
-pub use received::{PieceKind, Received};
+pub use received::{MAX_RECEIVED_BYTES, Overflow, PieceKind, Received};
 pub use recipients::{Reach, Recipients};
 pub use reviews::Review;
 pub use sightings::{OtherVersion, Sightings};

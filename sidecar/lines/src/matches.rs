@@ -1,5 +1,6 @@
 //! The runs of all files in all the received text.
 
+use fixedbitset::FixedBitSet;
 use std::{collections::BTreeMap, hash::BuildHasher};
 
 use foldhash::{HashMap, quality::FixedState};
@@ -21,9 +22,9 @@ pub struct Matches<'a> {
     pub(crate) names: Names,
     pub(crate) runs: BTreeMap<FileId, Vec<Run>>,
     /// For each received line, whether a run accounts for it.
-    pub(crate) is_explained: Vec<bool>,
+    pub(crate) is_explained: FixedBitSet,
     /// For each received line, whether a run has only a part of it: its end, or a string in it.
-    pub(crate) is_explained_by_part: Vec<bool>,
+    pub(crate) is_explained_by_part: FixedBitSet,
     /// The versions that the runs were found in. A file is read again to be judged, and may have changed by then.
     versions: HashMap<FileId, Vec<u64>>,
 }
@@ -91,7 +92,10 @@ impl<'a> Matches<'a> {
         let credited = credits.finish(received);
         let mut runs: BTreeMap<FileId, Vec<Run>> = BTreeMap::new();
         for run in credited.runs {
-            runs.entry(run.file).or_default().push(run);
+            // Most files have one.
+            runs.entry(run.file)
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push(run);
         }
         Self {
             received,
@@ -105,7 +109,7 @@ impl<'a> Matches<'a> {
 
     /// Nothing is explained, and no [`crate::Judge`] can be asked.
     pub(crate) fn of_no_files(received: &'a Received) -> Self {
-        let none = || vec![false; received.line_count() as usize];
+        let none = || FixedBitSet::with_capacity(received.line_count() as usize);
         Self {
             received,
             names: Names::default(),

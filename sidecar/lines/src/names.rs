@@ -1,6 +1,9 @@
 //! Which received lines are said to be about which files, by their call or by the output itself.
 
-use std::{collections::BTreeMap, ops::Range};
+use fixedbitset::FixedBitSet;
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
+
+use foldhash::HashMap;
 
 use crate::{
     catalog::{Catalog, FileId},
@@ -39,24 +42,32 @@ pub struct Names {
     pub scopes: BTreeMap<FileId, Vec<Scope>>,
     pub crowded: Vec<Crowded>,
     /// For each piece, the files that its call names.
-    pub by_call: Vec<Vec<FileId>>,
+    pub by_call: Vec<Box<[FileId]>>,
     /// For each piece, the names of the files that its call spells out.
-    pub spelled: Vec<Vec<SpelledName>>,
+    pub spelled: Vec<Box<[SpelledName]>>,
     /// For each received line, whether it starts with a file's path. Such a line is that file's or nobody's.
-    starts_with_path: Vec<bool>,
+    starts_with_path: FixedBitSet,
 }
 
 impl Names {
     /// Adds the files that calls name to the catalog, if `locate` finds them.
     pub fn find(received: &Received, catalog: &mut Catalog, locate: Locate) -> Self {
         let mut names = Self {
-            starts_with_path: vec![false; received.line_count() as usize],
+            starts_with_path: FixedBitSet::with_capacity(received.line_count() as usize),
             ..Self::default()
         };
         let mut resolver = Resolver::new(catalog, locate);
-        for piece in received.pieces() {
+        // A call and its result have one origin. For each origin, this is its first piece.
+        let mut first_pieces = HashMap::default();
+        for (index, piece) in received.pieces().iter().enumerate() {
             let place = resolver.place_of(&piece.origin);
-            let files = resolver.named_by_call(&piece.origin, &place);
+            let first = *first_pieces
+                .entry(Arc::as_ptr(&piece.origin))
+                .or_insert(index);
+            let files = match names.by_call.get(first) {
+                Some(files) => files.clone(),
+                None => resolver.named_by_call(&piece.origin, &place).into(),
+            };
             let mut basis = Basis::Call;
             if files.len() > MAX_UNCROWDED_FILES {
                 basis = Basis::CrowdedCall(names.crowded.len());
@@ -68,8 +79,8 @@ impl Names {
             names.find_in_output(received, piece, &resolver, &place, &files);
             names.by_call.push(files);
             names.spelled.push(match piece.kind {
-                PieceKind::Input => Vec::new(),
-                _ => resolver.spelled_by_call(&piece.origin, &place),
+                PieceKind::Input => Box::default(),
+                _ => resolver.spelled_by_call(&piece.origin, &place).into(),
             });
         }
         names
@@ -84,7 +95,10 @@ impl Names {
             return;
         }
         for file in files {
-            let scopes = self.scopes.entry(*file).or_default();
+            let scopes = self
+                .scopes
+                .entry(*file)
+                .or_insert_with(|| Vec::with_capacity(2));
             match scopes.last_mut() {
                 Some(last) if last.basis == basis && last.lines == lines => {}
                 _ => scopes.push(Scope {
@@ -119,7 +133,8 @@ impl Names {
                 find_in_heading(line, resolver, place, &mut files);
                 basis = Basis::Heading;
             }
-            self.starts_with_path[id as usize] = basis == Basis::LineStart && !files.is_empty();
+            self.starts_with_path
+                .set(id as usize, basis == Basis::LineStart && !files.is_empty());
             let goes_on = match open.2 {
                 Basis::LineStart => basis == Basis::LineStart && files == open.0,
                 _ => files.is_empty() || (basis == Basis::Heading && files == open.0),

@@ -63,7 +63,7 @@ impl<'a> Resolver<'a> {
         // An agent that starts in a subfolder has that subfolder's files, and one in a worktree has copies of all.
         if let Some(copy) = self.catalog.copy_holding(&session_folder) {
             session_folder = copy.to_owned();
-        } else if Path::new(&session_folder).starts_with(self.catalog.root())
+        } else if catalog::is_within(&session_folder, self.catalog.root())
             && !session_folder[self.catalog.root().len()..].contains("worktree")
         {
             self.catalog.root().clone_into(&mut session_folder);
@@ -126,7 +126,7 @@ impl<'a> Resolver<'a> {
             let paths = self.local_paths(word, place);
             if paths
                 .iter()
-                .any(|path| Path::new(path).starts_with(self.catalog.root()))
+                .any(|path| catalog::is_within(path, self.catalog.root()))
             {
                 names.push(SpelledName {
                     name: name.into(),
@@ -260,8 +260,26 @@ fn glob_matches(pattern: &str, sorted_names: &[(String, FileId)]) -> Vec<FileId>
     files
 }
 
+#[inline]
 fn is_boundary(character: char) -> bool {
-    character.is_ascii_whitespace() || "\"'`;|&<>(){},=:".contains(character)
+    character.is_ascii_whitespace()
+        || matches!(
+            character,
+            '"' | '\''
+                | '`'
+                | ';'
+                | '|'
+                | '&'
+                | '<'
+                | '>'
+                | '('
+                | ')'
+                | '{'
+                | '}'
+                | ','
+                | '='
+                | ':'
+        )
 }
 
 /// The stretches of a text that could be paths.

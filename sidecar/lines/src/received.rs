@@ -1,6 +1,6 @@
-//! All the text that some models received, line by line, in one buffer.
+//! All the text that some models received, line by line.
 
-use std::{ops::Range, sync::Arc};
+use std::{io, ops::Range, sync::Arc};
 
 use sidelight_transcript::{AgentId, Origin};
 
@@ -8,6 +8,10 @@ use crate::escapes;
 
 /// Lines are numbered and placed with 32 bits, and the buffer keeps well within that.
 pub const MAX_RECEIVED_BYTES: usize = 2 << 30;
+
+/// Up to this much text, all stays in memory. From then on it is moved to the [`Overflow`], in parts.
+const MAX_HELD_BYTES: usize = 16 << 20;
+const MOVED_PART_BYTES: usize = 1 << 20;
 
 /// A tool's result may be JSON, and the host may wrap that in JSON again.
 const MAX_ESCAPE_DEPTH: u8 = 2;
@@ -54,9 +58,23 @@ pub struct Unescaped {
     pub lines: Range<LineId>,
 }
 
-#[derive(Debug, Default)]
+/// Where text goes when there is much of it, such as a file.
+pub trait Overflow: Send + Sync {
+    /// After an error, it has what it had before.
+    fn append(&mut self, text: &str) -> io::Result<()>;
+
+    /// Any part of all that was appended.
+    fn get(&self, range: Range<usize>) -> Option<&str>;
+}
+
+#[derive(Default)]
 pub struct Received {
-    text: String,
+    /// It has the first `moved_bytes` of the text, and `held` has the rest.
+    overflow: Option<Box<dyn Overflow>>,
+    moved_bytes: usize,
+    held: String,
+    /// Once it is full, all further text is held.
+    is_overflow_full: bool,
     line_ends: Vec<u32>,
     pieces: Vec<Piece>,
     unescaped: Vec<Unescaped>,
@@ -64,7 +82,12 @@ pub struct Received {
 }
 
 impl Received {
+    pub(crate) fn set_overflow(&mut self, overflow: Box<dyn Overflow>) {
+        self.overflow = Some(overflow);
+    }
+
     pub fn push(&mut self, agent: AgentId, kind: PieceKind, origin: &Arc<Origin>, text: &str) {
+        self.move_held_text();
         let mut lines = self.push_lines(text);
         self.push_piece(agent, kind, origin, lines.clone());
         for _ in 0..MAX_ESCAPE_DEPTH {
@@ -76,6 +99,25 @@ impl Received {
         }
     }
 
+    fn move_held_text(&mut self) {
+        let most = if self.moved_bytes == 0 {
+            MAX_HELD_BYTES
+        } else {
+            MOVED_PART_BYTES
+        };
+        if self.held.len() > most
+            && !self.is_overflow_full
+            && let Some(overflow) = &mut self.overflow
+        {
+            self.is_overflow_full = overflow.append(&self.held).is_err();
+            if !self.is_overflow_full {
+                self.moved_bytes += self.held.len();
+                self.held.clear();
+                self.held.shrink_to(2 * MOVED_PART_BYTES);
+            }
+        }
+    }
+
     fn push_piece(
         &mut self,
         agent: AgentId,
@@ -83,7 +125,7 @@ impl Received {
         origin: &Arc<Origin>,
         lines: Range<LineId>,
     ) {
-        let text = &self.text[self.line_start(lines.start)..self.line_start(lines.end)];
+        let text = self.text(self.line_start(lines.start)..self.line_start(lines.end));
         self.pieces.push(Piece {
             agent,
             kind,
@@ -96,13 +138,20 @@ impl Received {
     fn push_lines(&mut self, text: &str) -> Range<LineId> {
         let first = self.line_count();
         // An empty line takes no room in the buffer, but has a number.
-        if self.text.len() + self.line_ends.len() + text.len() > MAX_RECEIVED_BYTES {
+        if self.moved_bytes + self.held.len() + self.line_ends.len() + text.len()
+            > MAX_RECEIVED_BYTES
+        {
             self.is_over_limit = true;
             return first..first;
         }
-        for line in escapes::visible(text).lines() {
-            self.text.push_str(line.trim_ascii_end());
-            self.line_ends.push(self.text.len() as u32);
+        let text = escapes::visible(text);
+        let unterminated_end = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain(unterminated_end) {
+            self.held.push_str(text[start..end].trim_ascii_end());
+            start = end + 1;
+            self.line_ends
+                .push((self.moved_bytes + self.held.len()) as u32);
         }
         first..self.line_count()
     }
@@ -137,9 +186,26 @@ impl Received {
         }
     }
 
+    /// No piece lies partly in the overflow.
+    #[inline]
+    fn text(&self, range: Range<usize>) -> &str {
+        match &self.overflow {
+            Some(overflow) if range.start < self.moved_bytes => {
+                overflow.get(range).unwrap_or_default()
+            }
+            _ => &self.held[range.start - self.moved_bytes..range.end - self.moved_bytes],
+        }
+    }
+
     /// A line without colour or trailing white space.
+    #[inline]
     pub fn line(&self, id: LineId) -> &str {
-        &self.text[self.line_start(id)..self.line_ends[id as usize] as usize]
+        self.text(self.line_start(id)..self.line_ends[id as usize] as usize)
+    }
+
+    /// How many bytes a line has, with no look at them.
+    pub(crate) fn line_length(&self, id: LineId) -> usize {
+        self.line_ends[id as usize] as usize - self.line_start(id)
     }
 
     pub fn pieces(&self) -> &[Piece] {

@@ -96,7 +96,7 @@ impl<'a> Judge<'a> {
     pub fn other_version(&self, file: FileId, text: &FileText) -> OtherVersion {
         let mut found = OtherVersion::default();
         for (piece, lines) in self.unexplained.outputs_naming(file) {
-            let mut telling = lines.iter().filter(|line| letters::is_telling(line));
+            let mut telling = lines.filter(|line| letters::is_telling(line));
             found.has_much_text |= telling.clone().nth(VERSION_LINES - 1).is_some();
             if self.is_plain_listing(piece) && text.numbers().is_none() {
                 found.is_listed |= telling.any(|line| differs_from_listed(line, text));

@@ -9,7 +9,7 @@ use sidelight_transcript::{Agent, AgentId, Presence, Progress, Roster};
 use crate::{
     conversations::{Conversation, Conversations, Moment},
     doubt::Doubt,
-    received::{PieceKind, Received},
+    received::{Overflow, PieceKind, Received},
     recipients::{Reach, Recipients},
 };
 
@@ -20,11 +20,10 @@ pub struct Transcripts {
 }
 
 impl Transcripts {
-    /// The one session in a file, with its subagents.
-    pub fn of_file(source: &Path, folder: &Path) -> Result<Self> {
+    pub fn with_overflow(overflow: Box<dyn Overflow>) -> Self {
         let mut transcripts = Self::default();
-        transcripts.read(source, folder, &())?;
-        Ok(transcripts)
+        transcripts.conversations.received.set_overflow(overflow);
+        transcripts
     }
 
     /// See [`sidelight_transcript::read`].

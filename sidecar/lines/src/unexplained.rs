@@ -1,6 +1,6 @@
 //! The ways in which a file's text may have reached a model and left no trace.
 
-use std::{cell::LazyCell, sync::OnceLock};
+use std::{cell::LazyCell, ops::Range, sync::OnceLock};
 
 use foldhash::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ use crate::{
     matches::Matches,
     paths, prefix,
     rearranged::Rearranged,
-    received::{Piece, PieceKind},
+    received::{LineId, Piece, PieceKind},
 };
 
 /// Programs that print text in a form in which none of its letters stand as they did.
@@ -41,10 +41,11 @@ const SAMPLE_LINES: usize = 400;
 /// A result with text that no run explains.
 struct UnexplainedOutput<'a> {
     piece: &'a Piece,
-    lines: Vec<&'a str>,
+    /// The stretches of those lines.
+    lines: Vec<Range<LineId>>,
     letters: usize,
     is_transformed: bool,
-    rearranged: OnceLock<Rearranged<'a>>,
+    rearranged: OnceLock<Box<Rearranged<'a>>>,
 }
 
 /// What the pieces that some agents received could hide.
@@ -95,29 +96,39 @@ impl<'a> Unexplained<'a> {
         unexplained
     }
 
-    /// The lines of a result that are neither in a run nor a diff's own.
-    fn unexplained_lines(&self, piece: &'a Piece) -> impl Iterator<Item = &'a str> {
+    /// The stretches of a result's lines that are neither in a run nor a diff's own.
+    fn unexplained_lines(&self, piece: &Piece) -> Vec<Range<LineId>> {
         let matches = self.matches;
-        let is_open = move |id: &u32| {
-            !matches.is_explained[*id as usize] && !matches.names.starts_with_path(*id)
-        };
-        let lines = piece
-            .lines
-            .clone()
-            .filter(is_open)
-            .map(|id| matches.received.line(id));
-        let lines = lines.filter(|line| !starts_with_digest(line));
-        lines.filter(|line| !piece.has_diff || prefix::diff_side(line).is_none())
+        let mut stretches: Vec<Range<LineId>> = Vec::new();
+        for id in piece.lines.clone() {
+            if matches.is_explained[id as usize] || matches.names.starts_with_path(id) {
+                continue;
+            }
+            let line = matches.received.line(id);
+            if starts_with_digest(line) || (piece.has_diff && prefix::diff_side(line).is_some()) {
+                continue;
+            }
+            match stretches.last_mut() {
+                Some(last) if last.end == id => last.end += 1,
+                _ => stretches.push(id..id + 1),
+            }
+        }
+        stretches
+    }
+
+    fn text_of(&self, lines: &[Range<LineId>]) -> impl Iterator<Item = &'a str> + Clone {
+        let received = self.matches.received;
+        lines.iter().cloned().flatten().map(|id| received.line(id))
     }
 
     fn add_output(&mut self, piece: &'a Piece, files: &[FileId]) {
         self.named.extend(files);
         let is_accounted = |id: u32| {
-            self.matches.is_explained[id as usize] || self.matches.received.line(id).is_empty()
+            self.matches.is_explained[id as usize] || self.matches.received.line_length(id) == 0
         };
         self.is_all_explained &= piece.lines.clone().all(is_accounted);
-        let lines = Vec::from_iter(self.unexplained_lines(piece));
-        let letters: usize = lines.iter().copied().map(letters::count).sum();
+        let lines = self.unexplained_lines(piece);
+        let letters: usize = self.text_of(&lines).map(letters::count).sum();
         if letters < TELLING_LETTERS {
             return;
         }
@@ -127,7 +138,7 @@ impl<'a> Unexplained<'a> {
         if is_encoded
             && files.is_empty()
             && letters >= MUCH_LETTERS
-            && looks_encoded(lines.iter().copied(), arguments)
+            && looks_encoded(self.text_of(&lines), arguments)
         {
             self.everywhere.get_or_insert(Doubt::Encoded);
         }
@@ -190,7 +201,7 @@ impl<'a> Unexplained<'a> {
             let output = &self.outputs[*place];
             let is_much = output.letters >= MUCH_LETTERS || output.letters * 2 >= *file_letters;
             if output.is_transformed
-                || (is_much && shares_few_words(output.lines.iter().copied(), &vocabulary))
+                || (is_much && shares_few_words(self.text_of(&output.lines), &vocabulary))
             {
                 return Some(Doubt::Encoded);
             }
@@ -216,17 +227,20 @@ impl<'a> Unexplained<'a> {
     }
 
     /// Those of them whose calls name a file, each with that text.
-    pub fn outputs_naming(&self, file: FileId) -> impl Iterator<Item = (&'a Piece, &[&'a str])> {
+    pub fn outputs_naming(
+        &self,
+        file: FileId,
+    ) -> impl Iterator<Item = (&'a Piece, impl Iterator<Item = &'a str> + Clone)> {
         self.naming(file)
-            .map(|output| (output.piece, &output.lines[..]))
+            .map(|output| (output.piece, self.text_of(&output.lines)))
     }
 
     /// The same text, by its words.
     pub fn rearranged(&self, file: FileId) -> impl Iterator<Item = &Rearranged<'a>> {
         self.naming(file).map(|output| {
-            output
+            &**output
                 .rearranged
-                .get_or_init(|| Rearranged::new(output.lines.iter().copied()))
+                .get_or_init(|| Box::new(Rearranged::new(self.text_of(&output.lines))))
         })
     }
 }

@@ -28,18 +28,40 @@ pub struct Leftovers<'a> {
     received: &'a Received,
     names: &'a Names,
     catalog: &'a Catalog,
-    /// Each line and a hash of its tail, by that hash and then by its bytes from the last to the first.
-    sorted: Vec<(u32, LineId)>,
+    /// Each line, by its bytes from the last to the first.
+    sorted: Vec<(Ending, LineId)>,
     tails: Filter,
     /// For each piece, whether a named file explains some of it.
     has_named_run: Vec<bool>,
 }
 
-fn tail_hash(line: &str) -> Option<u64> {
-    line.as_bytes().last_chunk::<TAIL_BYTES>().map(Filter::hash)
+/// A line's last bytes, backwards. They settle most comparisons with no look at the text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ending([u32; 4]);
+
+impl Ending {
+    fn of(line: &str) -> Self {
+        let mut last = [0; 16];
+        let length = line.len().min(last.len());
+        last[16 - length..].copy_from_slice(&line.as_bytes()[line.len() - length..]);
+        let all = u128::from_le_bytes(last);
+        Self([96, 64, 32, 0].map(|shift| (all >> shift) as u32))
+    }
+}
+
+/// The hashes of a line's tail, and of twice as much if it has that.
+fn tail_hashes(line: &str) -> Option<[u64; 2]> {
+    let (start, tail) = line.as_bytes().split_last_chunk::<TAIL_BYTES>()?;
+    let before = start.last_chunk::<TAIL_BYTES>().map_or(0, Filter::hash);
+    let hash = Filter::hash(tail);
+    Some([hash, hash ^ before.rotate_left(32)])
 }
 
 fn compare_backwards(a: &str, b: &str) -> Ordering {
+    // Most lines that come this far are the same.
+    if a == b {
+        return Ordering::Equal;
+    }
     a.bytes().rev().cmp(b.bytes().rev())
 }
 
@@ -69,17 +91,22 @@ impl<'a> Leftovers<'a> {
         for piece in received.pieces() {
             has_named_run.push(piece.lines.clone().any(&is_settled));
             if piece.kind != PieceKind::Input {
-                let is_left = |line: &LineId| !is_settled(*line) && !names.starts_with_path(*line);
+                let is_left = |line: &LineId| {
+                    !is_settled(*line)
+                        && !names.starts_with_path(*line)
+                        && received.line_length(*line) >= TAIL_BYTES
+                };
                 left.extend(piece.lines.clone().filter(is_left));
             }
         }
-        let mut tails = Filter::with_capacity(left.len() * 4);
+        let mut tails = Filter::with_capacity(left.len() * 3);
         let mut sorted = Vec::with_capacity(left.len());
         for line in left {
-            if let Some(hash) = tail_hash(received.line(line)) {
+            let text = received.line(line);
+            for hash in tail_hashes(text).into_iter().flatten() {
                 tails.insert(hash);
-                sorted.push((hash as u32, line));
             }
+            sorted.push((Ending::of(text), line));
         }
         sorted.sort_unstable_by(|a, b| {
             let by_text = || compare_backwards(received.line(a.1), received.line(b.1));
@@ -101,12 +128,11 @@ impl<'a> Leftovers<'a> {
 
     fn lines_ending_with(&self, core: &'a str) -> impl Iterator<Item = LineId> {
         let mut candidates = &self.sorted[..0];
-        if let Some(hash) = tail_hash(core)
-            && self.tails.may_contain(hash)
-        {
-            let first = self.sorted.partition_point(|(tail, line)| {
+        if tail_hashes(core).is_some_and(|[_, longest]| self.tails.may_contain(longest)) {
+            let own = Ending::of(core);
+            let first = self.sorted.partition_point(|(ending, line)| {
                 let by_text = || compare_backwards(self.received.line(*line), core);
-                tail.cmp(&(hash as u32)).then_with(by_text).is_lt()
+                ending.cmp(&own).then_with(by_text).is_lt()
             });
             candidates = &self.sorted[first..];
         }

@@ -164,7 +164,10 @@ fn write(
             }
             .write(out, family)
         }
-        Format::Html => out.write_all(page::render(family, messages, warnings).as_bytes()),
+        Format::Html => {
+            let is_stored = subject.transcript().is_none();
+            out.write_all(page::render(family, messages, warnings, is_stored).as_bytes())
+        }
         Format::Summary => {
             let descendants = Vec::from_iter(family.members().skip(1));
             out.write_all(summary::write(&family.head, &descendants).as_bytes())

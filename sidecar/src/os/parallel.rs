@@ -3,13 +3,17 @@
 use std::{
     collections::BTreeMap,
     num::NonZero,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
     thread,
 };
 
 use crate::sys::threads;
 
 const MAX_BATCH: usize = 64;
+
+/// To ask reads several of the kernel's files.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -69,9 +73,7 @@ pub fn each<T: Send, R: Send, S: Default>(
     let first_two = Vec::from_iter(items.by_ref().take(2));
     let mut thread_count = 1;
     if first_two.len() == 2 {
-        thread_count = thread::available_parallelism()
-            .map_or(1, NonZero::get)
-            .min(max_items);
+        thread_count = CORES.min(max_items);
     }
     let batches = Mutex::new(Batches {
         items: first_two.into_iter().chain(items),

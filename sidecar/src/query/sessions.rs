@@ -1,5 +1,6 @@
 //! The sessions of a repository: which they are, and what each was for.
 
+use crate::search::overflow;
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -247,7 +248,7 @@ impl Finder {
 
     /// Gives `None` for a session that is not the repository's after all.
     fn read(&self, found: FoundSession) -> Result<Option<Session>> {
-        let mut transcripts = Transcripts::default();
+        let mut transcripts = overflow::new_transcripts();
         transcripts.roster.listings = self.listings.clone();
         transcripts
             .read(&found.source, self.top(), &())

@@ -1,5 +1,6 @@
 //! The tasks and transcripts that a question of coverage is about.
 
+use crate::search::overflow;
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -58,7 +59,7 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn new(store: Option<&'a Store>, here: &Path) -> Self {
         let finder = Finder::new(here);
-        let mut transcripts = Transcripts::default();
+        let mut transcripts = overflow::new_transcripts();
         transcripts.roster.listings = finder.listings.clone();
         Self {
             store,

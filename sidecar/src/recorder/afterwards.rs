@@ -1,5 +1,6 @@
 //! Records the subagents and reports of a host that has no hooks, from its transcript, once it has returned.
 
+use crate::search::overflow;
 use std::{
     collections::HashMap,
     fs,
@@ -52,7 +53,7 @@ impl Recorder<'_> {
             .filter(|handoff| !handoff.masked)
             .and_then(|handoff| handoff.message);
         let is_ours = |path: &PathBuf| {
-            let Ok(transcripts) = Transcripts::of_file(path, &settings.folder) else {
+            let Ok(transcripts) = overflow::read_transcripts(path, &settings.folder) else {
                 return false;
             };
             let mut prompts = transcripts
@@ -122,7 +123,7 @@ impl Recorder<'_> {
         let transcripts = source
             .own
             .as_ref()
-            .and_then(|path| Transcripts::of_file(path, &self.session.settings.folder).ok());
+            .and_then(|path| overflow::read_transcripts(path, &self.session.settings.folder).ok());
         self.hand_in_main_reports(transcripts.as_ref())?;
         let Some(transcripts) = transcripts else {
             return Ok(());

@@ -1,12 +1,12 @@
 //! What a dispatcher records when something else runs the worker, or the worker is running already.
 
+use crate::search::overflow;
 use std::{
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use sidelight_lines::Transcripts;
 use sidelight_profile::{
     StoredPath, TaskId,
     folder::TaskFolder,
@@ -165,7 +165,7 @@ fn readable_transcript(path: &Path, folder: &TaskFolder) -> Result<PathBuf> {
     let real = real_path(&std::path::absolute(path)?);
     let (file, _) = split_source(&real);
     files::require_regular(&file.metadata()?)?;
-    Transcripts::of_file(&real, &folder.task()?.working_folder)?;
+    overflow::read_transcripts(&real, &folder.task()?.working_folder)?;
     Ok(real)
 }
 

@@ -36,8 +36,8 @@ pub fn keep(change: &Change, report: &Path) -> Result<()> {
 
 /// The change that is demanded of a task that is running.
 pub fn kept(store: &Store, task: &TaskId) -> Option<Change> {
-    let digest = demanded_diff(&store.folder(task).handoffs().ok()?)?.digest;
     let bytes = fs::read(kept_beside(&live::running(store, task)?)).ok()?;
+    let digest = demanded_diff(&store.folder(task).handoffs().ok()?)?.digest;
     serde_json::from_slice(&bytes)
         .ok()
         .filter(|change: &Change| change.digest() == digest)

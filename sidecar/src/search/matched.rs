@@ -59,7 +59,7 @@ impl<'a> Matched<'a> {
         Judge::new(&self.matches, self.transcripts.recipients(limits))
     }
 
-    /// Gives each of `files` to `take`, in their order. `judge` is that of `limits`.
+    /// Gives each of `files` to `take`, in any order. `judge` is that of `limits`.
     pub fn judge_files(
         &self,
         judge: &Judge,

@@ -8,6 +8,7 @@ mod kept;
 pub mod matched;
 pub mod must_read;
 mod named;
+pub mod overflow;
 mod pass;
 mod source;
 pub mod spool;

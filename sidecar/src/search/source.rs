@@ -1,5 +1,6 @@
 //! Finds the text that one agent received: in its transcript, or else in what its hooks showed.
 
+use crate::search::overflow;
 use std::{
     collections::HashMap,
     io::{Read, Seek, SeekFrom},
@@ -198,7 +199,7 @@ impl TextSource {
     }
 
     fn without_transcript(&self, root: &Path, error: &anyhow::Error) -> AgentText {
-        let mut transcripts = Transcripts::default();
+        let mut transcripts = overflow::new_transcripts();
         let mut builder = SessionBuilder::start(
             &mut transcripts.roster,
             &mut transcripts.conversations,
@@ -284,7 +285,7 @@ impl TextSource {
 }
 
 fn read_session(path: &Path, agent: Option<&str>, root: &Path) -> Result<AgentText> {
-    let transcripts = Transcripts::of_file(path, root)?;
+    let transcripts = overflow::read_transcripts(path, root)?;
     let agent = transcripts
         .roster
         .find_agent(0, agent)
@@ -300,7 +301,7 @@ fn read_alone(path: &Path, start: &Position) -> Result<AgentText> {
     file.seek(SeekFrom::Start(start.bytes))?;
     let part = file.take(metadata.len().saturating_sub(start.bytes));
     let earlier_folder = (start.bytes > 0).then_some(start.folder.as_str());
-    let mut transcripts = Transcripts::default();
+    let mut transcripts = overflow::new_transcripts();
     sidelight_transcript::read_alone(
         &mut transcripts.roster,
         &mut transcripts.conversations,

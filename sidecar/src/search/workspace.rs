@@ -162,7 +162,7 @@ impl<'a> Workspace<'a> {
         found
     }
 
-    /// Judges `files`, and gives each to `take` in their order. `instructions` are those in doubt.
+    /// Judges `files`, and gives each to `take` in any order. `instructions` are those in doubt.
     pub fn judge(
         &self,
         catalog: &Catalog,

@@ -11,6 +11,7 @@ mod fanotify_events_tests;
 pub mod process;
 pub mod signals;
 pub mod startup;
+pub mod text_file;
 pub mod threads;
 
 use std::io;

@@ -1,5 +1,6 @@
 //! A handoff as it was made, with its texts whole.
 
+use sidelight_profile::vocabulary::Timing;
 use std::{io, io::Write, path::Path};
 
 use sidelight_profile::{
@@ -13,8 +14,12 @@ use crate::os::message::{plural, printable};
 
 pub fn write(out: &mut dyn Write, handoff: &Handoff, palette: Palette) -> io::Result<()> {
     let at = terminal::time(handoff.envelope.recorded_at);
+    let when = match handoff.timing {
+        Timing::Contemporaneous => " at",
+        Timing::Retrospective => ", recorded afterwards at",
+    };
     let title = format!(
-        "Task {}, handoff {}: {} at {at}",
+        "Task {}, handoff {}: {}{when} {at}",
         handoff.envelope.task, handoff.number, handoff.kind
     );
     writeln!(out, "{}", palette.heading(&title))?;

@@ -147,12 +147,12 @@ impl Table<'_> {
     fn history(&self, out: &mut dyn Write) -> Written {
         self.heading(out, "Handoffs")?;
         self.list_ends(out, &self.inspection.handoffs, |out, handoff| {
-            let line = format!(
-                "{:12}  {}  {}",
-                handoff.kind,
-                terminal::time(handoff.recorded_at),
-                cells::handoff(handoff)
-            );
+            // A past session's handoffs are recorded only now.
+            let time = match self.transcript {
+                Some(_) => String::new(),
+                None => format!("{}  ", terminal::time(handoff.recorded_at)),
+            };
+            let line = format!("{:12}  {time}{}", handoff.kind, cells::handoff(handoff));
             hanging(out, &format!("  {}  ", handoff.number), &line)?;
             for [name, token] in handoff.node.iter().flat_map(|node| &node.opaque_tokens) {
                 hanging(out, "     ", &format!("opaque token, {name}: {token}"))?;

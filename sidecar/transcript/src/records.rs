@@ -89,19 +89,17 @@ pub fn split(source: impl Read, visit: impl FnMut(Record) -> Result<()>) -> Resu
 
 impl<F: FnMut(Record) -> Result<()>> Splitter<F> {
     fn feed(&mut self, mut bytes: &[u8]) -> Result<()> {
-        let has_padding = memchr::memchr(0, bytes).is_some();
-        while let Some((&byte, rest)) = bytes.split_first() {
-            if self.place == Place::InString && !matches!(byte, b'"' | b'\\' | b'\n' | 0) {
-                let mut plain = memchr::memchr3(b'"', b'\\', b'\n', bytes).unwrap_or(bytes.len());
-                if has_padding {
-                    plain = memchr::memchr(0, &bytes[..plain]).unwrap_or(plain);
-                }
-                self.record.extend_from_slice(&bytes[..plain]);
-                bytes = &bytes[plain..];
-            } else {
-                self.take(byte)?;
+        loop {
+            if self.place == Place::InString {
+                let (plain, rest) = bytes.split_at(plain_length(bytes));
+                self.record.extend_from_slice(plain);
                 bytes = rest;
             }
+            let Some((&byte, rest)) = bytes.split_first() else {
+                break;
+            };
+            self.take(byte)?;
+            bytes = rest;
         }
         if self.record.len() > MAX_RECORD_BYTES {
             bail!(
@@ -243,6 +241,26 @@ impl<F: FnMut(Record) -> Result<()>> Splitter<F> {
     }
 }
 
+/// How many of these bytes of a string come before its closing quote, or before a byte that no string can have.
+///
+/// A backslash whose byte has not come, or is such a byte, is not among them.
+fn plain_length(bytes: &[u8]) -> usize {
+    let is_escaped = |at: usize| {
+        bytes[..at]
+            .iter()
+            .rev()
+            .take_while(|byte| **byte == b'\\')
+            .count()
+            % 2
+            == 1
+    };
+    let mut marks = memchr::memchr3_iter(b'"', b'\n', 0, bytes);
+    let end = marks
+        .find(|at| bytes[*at] != b'"' || !is_escaped(*at))
+        .unwrap_or(bytes.len());
+    end - usize::from(is_escaped(end))
+}
+
 /// The same series for a document that was not split: its list's elements, and then the rest of it.
 pub fn split_document(bytes: &[u8]) -> Option<Vec<Value>> {
     let mut document: Value = parse(bytes).ok()?;
@@ -352,6 +370,18 @@ mod tests {
                 .to_string()
                 .contains("cut off")
         );
+    }
+
+    #[test]
+    fn escapes_are_the_same_wherever_a_chunk_ends() {
+        let text = r#"{"a":"\\\"\\","b":"\"}"}"#;
+        for padding in (1 << 16) - text.len()..1 << 16 {
+            let found = records(&format!(
+                "{}{text}\n{{\"c\":\"\\\n{{}}",
+                " ".repeat(padding)
+            ));
+            assert_eq!(found.unwrap(), [text, "Damaged", "{}"]);
+        }
     }
 
     #[test]

@@ -97,14 +97,26 @@ impl ReviewedTurn {
 }
 
 impl<F: Files> Answers<'_, F> {
-    pub(super) fn review_gaps(&self, agents: &[AgentId], cuts: &[CutShort]) -> Vec<ReviewedTurn> {
+    fn all_reviewed_turns(&self, agents: &[AgentId]) -> Vec<ReviewedTurn> {
         let tops = agents.iter().filter(|agent| {
             self.transcripts
                 .agent(**agent)
                 .parent
                 .is_none_or(|parent| !agents.contains(&parent))
         });
-        let mut turns = Vec::from_iter(tops.flat_map(|top| self.reviewed_turns(*top)));
+        tops.flat_map(|top| self.reviewed_turns(*top)).collect()
+    }
+
+    /// Only such a review can have gaps.
+    pub(super) fn has_review_of_change(&self, agents: &[AgentId]) -> bool {
+        let tells_change = |turn: &ReviewedTurn| {
+            !self.stat_of(turn).0.is_empty() || self.revisions_by_host(turn).is_some()
+        };
+        self.all_reviewed_turns(agents).iter().any(tells_change)
+    }
+
+    pub(super) fn review_gaps(&self, agents: &[AgentId], cuts: &[CutShort]) -> Vec<ReviewedTurn> {
+        let mut turns = self.all_reviewed_turns(agents);
         let first_rebuilt = turns.len().saturating_sub(MAX_REBUILT);
         for (place, turn) in turns.iter_mut().enumerate() {
             let (rows, command) = self.stat_of(turn);
@@ -379,6 +391,13 @@ impl<F: Files> Answers<'_, F> {
         if !may_rebuild {
             return None;
         }
+        self.revisions_by_host(turn)
+            .and_then(|revisions| rebuild(&revisions, &[]))
+            .or_else(|| rebuild(&revisions_of(command?), rows))
+    }
+
+    /// The change that a host's own review command names in its prompt.
+    fn revisions_by_host(&self, turn: &ReviewedTurn) -> Option<String> {
         let commit_after = |words: &str| {
             let rest = turn
                 .prompts
@@ -398,13 +417,10 @@ impl<F: Files> Answers<'_, F> {
         let of_branch = commit_after("merge base commit for this comparison is ")
             .zip(recorded)
             .map(|(base, end)| format!("{base} {end}"));
-        let of_host = of_branch.or(
+        of_branch.or(
             commit_after("Review the code changes introduced by commit ")
                 .map(|id| format!("{id}^!")),
-        );
-        of_host
-            .and_then(|revisions| rebuild(&revisions, &[]))
-            .or_else(|| rebuild(&revisions_of(command?), rows))
+        )
     }
 
     /// A summary gives no lines, so any sign that some of a file came counts for all of it.

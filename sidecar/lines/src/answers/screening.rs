@@ -34,10 +34,6 @@ pub fn may_warn(transcripts: &Transcripts, root: &Path) -> bool {
         let conversation = transcripts.conversation(*agent);
         transcripts.agent(*agent).presence == sidelight_transcript::Presence::Missing
             || conversation
-                .turns()
-                .iter()
-                .any(|turn| transcripts.is_review(*agent, turn))
-            || conversation
                 .answers
                 .iter()
                 .any(|answer| has_claim(&answer.text))
@@ -69,6 +65,7 @@ pub fn may_warn(transcripts: &Transcripts, root: &Path) -> bool {
         )
     };
     !answers.cuts().is_empty()
+        || answers.has_review_of_change(&agents)
         || !answers
             .check(&agents)
             .citations

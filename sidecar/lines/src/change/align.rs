@@ -1,6 +1,6 @@
 //! Finds where the lines on one side of a hunk stand in a version of its file, which may have changed since.
 
-use std::{cell::OnceCell, hash::BuildHasher, ops::Range};
+use std::{hash::BuildHasher, ops::Range, sync::OnceLock};
 
 use foldhash::{HashMap, quality::FixedState};
 
@@ -14,7 +14,7 @@ const SURE_LINES: usize = 3;
 /// One end of a file's change, with its lines as a diff prints them.
 pub struct Version<'a> {
     pub text: FileText<'a>,
-    indices: OnceCell<HashMap<u64, Vec<usize>>>,
+    indices: OnceLock<HashMap<u64, Vec<usize>>>,
 }
 
 /// Some of a hunk's lines, which are the version's from `index` on.
@@ -38,7 +38,7 @@ impl<'a> Version<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             text: FileText::plain(bytes),
-            indices: OnceCell::new(),
+            indices: OnceLock::new(),
         }
     }
 

@@ -13,10 +13,10 @@ use crate::{
     shell::{Asked, Print},
 };
 use std::{
-    cell::RefCell,
     collections::BTreeMap,
     ops::{Index, IndexMut},
     path::Path,
+    sync::{Mutex, PoisonError},
 };
 
 use align::Version;
@@ -178,7 +178,7 @@ pub struct ChangeMatches<'a> {
     files: Vec<Changed<'a>>,
     /// The pieces that have some of the change as a diff.
     diff_pieces: HashSet<usize>,
-    authors: RefCell<Authors>,
+    authors: Mutex<Authors>,
 }
 
 impl<'a> ChangeMatches<'a> {
@@ -209,7 +209,7 @@ impl<'a> ChangeMatches<'a> {
             }
         }
         moved::add(&mut files);
-        let authors = RefCell::new(Authors::new(names, top));
+        let authors = Mutex::new(Authors::new(names, top));
         Self {
             transcripts,
             files,
@@ -250,12 +250,11 @@ impl<'a> ChangeMatches<'a> {
                 _ if showing.is_doubtful => Doubt::Resembles,
                 (_, PieceKind::Possible) => Doubt::UnknownRecord,
                 _ => {
-                    let own = self.authors.borrow_mut().own_lines(
-                        self.transcripts,
-                        &self.files,
-                        place,
-                        showing,
-                    );
+                    let own = self
+                        .authors
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .own_lines(self.transcripts, &self.files, place, showing);
                     let counted = if is_review {
                         showing.lines.without(&own)
                     } else {

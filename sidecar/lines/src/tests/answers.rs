@@ -306,3 +306,15 @@ fn a_review_has_a_gap_for_each_file_of_its_summary_of_which_nothing_came() {
         .answers("Fine.");
     assert_eq!(findings(&torn), ["review_gap? b.rs"]);
 }
+
+#[test]
+fn a_review_of_no_change_needs_no_look_at_the_files() {
+    let may_warn = |chat: Chat| may_warn(&chat.answers("Fine.").transcripts(), ROOT.as_ref());
+    assert!(!may_warn(Chat::new("Review a.rs").runs("head -5 a.rs")));
+    let of_change = Chat::new("Review it");
+    of_change.session.quietly("commit; echo more >>a.rs");
+    assert!(may_warn(of_change.runs("git diff --stat")));
+    assert!(may_warn(Chat::new(
+        "Review the code changes introduced by commit 0123abcd"
+    )));
+}

@@ -7,6 +7,7 @@ mod delivery;
 mod disguises;
 mod look_alikes;
 mod memory;
+mod overflow;
 mod printers;
 mod properties;
 mod questions;

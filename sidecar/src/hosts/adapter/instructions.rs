@@ -189,9 +189,8 @@ fn add_imports(all: &mut Vec<PathToSeal>, folder: &Path) {
     let mut next = 0;
     while next < all.len().min(MAX_FILES) {
         let path = all[next].path.clone();
-        for mention in prompt::mentions(&text_of(&path), path.parent().unwrap_or(folder)) {
-            if mention.attached
-                && let Ok(import) = mention.path.canonicalize()
+        for mention in prompt::attached_files(&text_of(&path), path.parent().unwrap_or(folder)) {
+            if let Ok(import) = mention.path.canonicalize()
                 && all.iter().all(|known| *known.path != *import)
             {
                 all.push(instruction(&import));

@@ -113,12 +113,33 @@ impl Mention {
 
 /// A file that the message only forbids is not among them.
 pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
-    let message = &without_forbidden(message);
+    files_named(&without_forbidden(message), base, |_| true)
+}
+
+/// Only the files that are written `@path`.
+pub fn attached_files(message: &str, base: &Path) -> Vec<Mention> {
+    if !message.contains('@') {
+        return Vec::new();
+    }
+    files_named(message, base, |attached| attached)
+}
+
+/// `is_wanted` is told whether a word is attached.
+fn files_named(message: &str, base: &Path, is_wanted: fn(bool) -> bool) -> Vec<Mention> {
     let quoted = ['`', '"', '\''].into_iter().flat_map(|quote| {
         message
             .lines()
             .flat_map(move |line| line.split(quote).skip(1))
     });
+    let attached_in_quotes = HashSet::<&str>::from_iter(
+        message
+            .split("@\"")
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once('"')?.0)),
+    );
+    let is_attached = |word: &str| {
+        word.trim_start_matches('*').starts_with('@') || attached_in_quotes.contains(word)
+    };
     let is_gap = |c: char| c.is_whitespace() || ",;()[]{}<>|=`\"'“”‘’，。、".contains(c);
     let words = message
         .split_whitespace()
@@ -127,21 +148,25 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
     let mut tried = HashSet::new();
     let mut found = Vec::<Mention>::new();
     for word in words
-        .filter(|word| (1..1024).contains(&word.len()) && tried.insert(*word))
+        .filter(|word| {
+            (1..1024).contains(&word.len()) && is_wanted(is_attached(word)) && tried.insert(*word)
+        })
         .take(MAX_TRIED)
     {
+        let attached = is_attached(word);
         let word = word.trim_start_matches('*');
         let name = word
             .strip_prefix("file://")
             .or(word.strip_prefix('@'))
             .unwrap_or(word);
         // A sentence may end after it, or a line number or an anchor may follow.
-        let forms = [
+        let mut forms = vec![
             word,
             name,
             name.trim_end_matches(['.', ':', '!', '?', '*']),
             name.split([':', '#']).next().unwrap_or(name),
         ];
+        forms.dedup();
         let Some(path) = forms
             .into_iter()
             .map(|form| base.join(at_home(form.as_ref())))
@@ -149,7 +174,6 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
         else {
             continue;
         };
-        let attached = word.starts_with('@') || message.contains(&format!("@\"{word}\""));
         match found.iter_mut().find(|known| known.path == path) {
             Some(known) => known.attached |= attached,
             None => found.push(Mention { path, attached }),

@@ -1,5 +1,6 @@
 //! The warnings of `check` alone, for where people meet them unasked: after a run, and at a stop. It must cost little.
 
+use crate::search::overflow;
 use std::{
     collections::HashMap,
     io::{Read, Seek, SeekFrom},
@@ -79,7 +80,7 @@ fn of_task(store: Option<&Store>, folder: &TaskFolder) -> Result<Vec<Finding>> {
     let Some(root) = tasks.folder.as_deref().filter(|root| root.is_dir()) else {
         return Ok(Vec::new());
     };
-    let mut transcripts = Transcripts::default();
+    let mut transcripts = overflow::new_transcripts();
     let mut chosen = ChosenAgents::new(&transcripts, &tasks, &[])?;
     chosen.find_text(&mut transcripts, root, |_| true);
     if !answers::may_warn(&transcripts, root) {
@@ -124,7 +125,7 @@ pub fn of_last_turn(
     if !answers::may_warn(&tail, root) {
         return Ok(Vec::new());
     }
-    let mut transcripts = Transcripts::of_file(transcript, root)?;
+    let mut transcripts = overflow::read_transcripts(transcript, root)?;
     add_answer(&mut transcripts);
     let start = transcripts
         .conversation(main)
@@ -160,7 +161,7 @@ fn last_turn(transcript: &Path, root: &Path) -> Result<Transcripts> {
         } else {
             memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len())
         };
-        let mut tail = Transcripts::default();
+        let mut tail = overflow::new_transcripts();
         let folder = if start > 0 { root.to_str() } else { None };
         let read = sidelight_transcript::read_alone(
             &mut tail.roster,

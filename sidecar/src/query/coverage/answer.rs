@@ -72,7 +72,7 @@ pub struct FileCoverage {
     pub reasons: BTreeSet<Doubt>,
     /// With a diff, the lines above are those that it adds, and these are those that it removes, by the base's numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub removed: Option<Removed>,
+    pub removed: Option<Box<Removed>>,
     /// A change that has no lines. It counts as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<Item>,
@@ -85,7 +85,7 @@ pub struct FileCoverage {
     /// What only the page needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
-    pub detail: Option<FileDetail>,
+    pub detail: Option<Box<FileDetail>>,
 }
 
 /// Inclusive ranges of lines, from 1.
@@ -146,12 +146,12 @@ impl FileCoverage {
             (true, false) => State::Undecided,
         };
         Self {
-            removed: Some(Removed {
+            removed: Some(Box::new(Removed {
                 wanted: removed.all_lines(),
                 shown: removed.shown.clone(),
                 not_shown: removed.not_shown.clone(),
                 undecided: removed.undecided.clone(),
-            }),
+            })),
             item: file.item.map(|kind| Item { kind, state }),
             renamed_from: (file.old_name != file.name).then(|| file.old_name.clone()),
             reasons: parts
@@ -160,21 +160,22 @@ impl FileCoverage {
                 .flat_map(|lines| &lines.doubts)
                 .copied()
                 .collect(),
-            ..Self::new(&file.path, file.digest(), parts[Part::Added].clone())
+            ..Self::new(&file.path, file.digest(), &parts[Part::Added])
         }
     }
 
-    pub(super) fn new(path: &Path, digest: Digest, lines: LineEvidence) -> Self {
+    /// The lines are copied, which leaves no spare room in an answer of many files.
+    pub(super) fn new(path: &Path, digest: Digest, lines: &LineEvidence) -> Self {
         Self {
             path: path.into(),
             digest,
-            wanted: lines.all_lines(),
-            shown: lines.shown,
-            not_shown: lines.not_shown,
-            undecided: lines.undecided,
-            written: lines.written,
+            wanted: lines.all_lines().clone(),
+            shown: lines.shown.clone(),
+            not_shown: lines.not_shown.clone(),
+            undecided: lines.undecided.clone(),
+            written: lines.written.clone(),
             shown_to: Vec::new(),
-            reasons: lines.doubts,
+            reasons: lines.doubts.clone(),
             removed: None,
             item: None,
             renamed_from: None,

@@ -158,16 +158,12 @@ impl<'a> Count<'a> {
                 .filter_map(|path| catalog.find(&self.request.root.join(path).to_string_lossy())),
         );
         files.extend(&more);
-        files.sort_unstable_by_key(|file| catalog.path(*file).as_os_str());
+        files.sort_unstable();
         files.dedup();
         let mut rows = Rows::new(self);
         rows.coverage.is_of_touched_files = self.asked.is_none();
-        let mut judged = Vec::new();
-        self.matched
-            .judge_files(&judge, &self.chosen.limits, &files, |file, evidence| {
-                judged.push((file, evidence))
-            });
-        for (file, evidence) in judged {
+        rows.coverage.files.reserve_exact(files.len());
+        let add_row = |file: FileId, evidence: FileEvidence| {
             let path = catalog.path(file);
             let FileEvidence::Text {
                 digest, mut lines, ..
@@ -176,7 +172,7 @@ impl<'a> Count<'a> {
                 rows.coverage
                     .counted_apart
                     .push(self.apart_row(path, evidence));
-                continue;
+                return;
             };
             let only_searched = self.asked.is_none()
                 && !more.contains(&file)
@@ -197,11 +193,19 @@ impl<'a> Count<'a> {
             rows.add(
                 FileCoverage {
                     only_searched,
-                    ..FileCoverage::new(path, digest, lines)
+                    ..FileCoverage::new(path, digest, &lines)
                 },
                 by_agent,
             );
-        }
+        };
+        self.matched
+            .judge_files(&judge, &self.chosen.limits, &files, add_row);
+        rows.coverage
+            .files
+            .sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        rows.coverage
+            .counted_apart
+            .sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         rows.finish()
     }
 
@@ -290,6 +294,7 @@ impl<'a> Rows<'a> {
                 .filter(|(_, lines)| *lines != Parts::default()),
         );
         by_agent.sort_by_key(|(name, _)| self.places.get(name));
+        row.shown_to.reserve_exact(by_agent.len());
         for (name, lines) in &by_agent {
             if let Some(place) = self.places.get(name) {
                 self.coverage.agents[*place].shown +=
@@ -302,11 +307,11 @@ impl<'a> Rows<'a> {
                 .into_iter()
                 .map(|(name, Parts([added, ..]))| (name, added))
                 .filter(|(_, lines)| !lines.is_empty());
-            row.detail = Some(FileDetail {
+            row.detail = Some(Box::new(FileDetail {
                 by_agent: added.collect(),
                 source: SourceText::LeftOut(answer::LeftOut::Changed),
                 removed: Vec::new(),
-            });
+            }));
         }
         self.coverage.total.add(row.counts());
         self.coverage.files.push(row);

@@ -1,6 +1,6 @@
 //! The values of the environment variables whose names say that they are secret.
 
-use std::{env, ops::Range, sync::LazyLock};
+use std::{collections::HashSet, env, ops::Range, sync::LazyLock};
 
 use super::{is_harmless, names::Secrecy};
 use crate::os::procfs;
@@ -19,7 +19,9 @@ pub fn secret_values() -> &'static [String] {
             let [name, value] = [name, value].map(|text| text.to_string_lossy().into_owned());
             (name, value)
         });
-        secrets_among(own.chain(above.flat_map(procfs::environment)))
+        // Most of them are the same in each process.
+        let distinct = HashSet::<_>::from_iter(own.chain(above.flat_map(procfs::environment)));
+        secrets_among(distinct.into_iter())
     });
     &VALUES
 }

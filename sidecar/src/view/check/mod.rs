@@ -270,25 +270,28 @@ impl CheckView<'_> {
         findings
     }
 
-    /// A finding's words, behind its agent's name if there are several.
+    /// A finding's words, behind its session if there are several, and behind its subagent if it has one.
     pub fn words_for(&self, finding: &Finding) -> String {
-        let agent = self
-            .check
-            .coverage
-            .agents
-            .iter()
-            .find(|agent| agent.name == finding.agent);
-        match agent.filter(|agent| {
-            agent.parent.is_some()
-                || self.check.coverage.sessions.len() > 1 && self.check.verdict.is_none()
-        }) {
-            Some(agent) => format!(
-                "{}: {}",
-                self.check.coverage.label_of(&agent.name),
-                finding.message
-            ),
-            None => finding.message.clone(),
+        let coverage = &self.check.coverage;
+        let named = |name: &str| coverage.agents.iter().find(|agent| agent.name == name);
+        let Some(agent) = named(&finding.agent) else {
+            return finding.message.clone();
+        };
+        let mut whose = Vec::new();
+        let has_several = coverage.sessions.len() > 1 && self.check.verdict.is_none();
+        let above = std::iter::successors(Some(agent), |agent| named(agent.parent.as_ref()?));
+        let main = above.take(coverage.agents.len()).last().unwrap_or(agent);
+        let is_its = |session: &&SessionRow| main.source.as_deref() == session.transcript.to_str();
+        if has_several && let Some(session) = coverage.sessions.iter().find(is_its) {
+            whose.push(sessions::name(session));
         }
+        if agent.parent.is_some() || (has_several && whose.is_empty()) {
+            whose.push(coverage.label_of(&agent.name));
+        }
+        if whose.is_empty() {
+            return finding.message.clone();
+        }
+        format!("{}: {}", whose.join(", "), finding.message)
     }
 
     /// For each subagent: its name, what it was asked, what it was shown, and its findings. Those with findings come first.

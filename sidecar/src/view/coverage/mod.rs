@@ -243,7 +243,7 @@ pub fn headline(total: &Counts) -> String {
 /// A file's lines in one state: those that it has or gains, those that it loses, and a change that has none.
 pub fn words_for_lines(file: &FileCoverage, state: State, width: usize) -> Vec<String> {
     let none = Removed::default();
-    let removed = file.removed.as_ref().unwrap_or(&none);
+    let removed = file.removed.as_deref().unwrap_or(&none);
     let (lines, removed) = match state {
         State::Shown => (&file.shown, &removed.shown),
         State::NotShown => (&file.not_shown, &removed.not_shown),

@@ -88,7 +88,7 @@ fn page_file<'a>(view: &CoverageView, file: &'a FileCoverage) -> PageFile<'a> {
         source: None,
         left_out: None,
         counts: file.counts(),
-        removed: file.removed.as_ref(),
+        removed: file.removed.as_deref(),
         removed_texts: Vec::new(),
         item: file.item.map(|item| {
             let state = match item.state {

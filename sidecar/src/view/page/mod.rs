@@ -52,7 +52,6 @@ const GLOSSARY: [(&str, &str); 8] = [
     ),
 ];
 
-/// With no `messages`, the page says how to get them.
 /// Only their codes, since a warning quotes the agent's answer.
 fn answers(warnings: &[check::Finding]) -> Markup {
     let codes = BTreeSet::from_iter(warnings.iter().map(|warning| warning.code));
@@ -66,7 +65,13 @@ fn answers(warnings: &[check::Finding]) -> Markup {
     }
 }
 
-pub fn render(family: &Family, messages: Option<&Messages>, warnings: &[check::Finding]) -> String {
+/// With no `messages`, the page says how to get them. A past session is not stored, so no command takes its tasks' ids.
+pub fn render(
+    family: &Family,
+    messages: Option<&Messages>,
+    warnings: &[check::Finding],
+    is_stored: bool,
+) -> String {
     let task = &family.head;
     let body = html! {
         (header(family))
@@ -76,9 +81,9 @@ pub fn render(family: &Family, messages: Option<&Messages>, warnings: &[check::F
             section #files { h2 { "Files" } (files::table(&Vec::from_iter(family.members()))) }
             (short_list("Withheld", &super::outputs::withheld(task)))
             (short_list("Outputs", &super::outputs::made(task)))
-            section #timeline { h2 { "Timeline" } (timeline::list(task, messages)) }
+            section #timeline { h2 { "Timeline" } (timeline::list(task, messages, is_stored)) }
             @if !family.descendants.is_empty() {
-                section #subagents { h2 { "Subagents" } (tree(family)) (children(family, messages)) }
+                section #subagents { h2 { "Subagents" } (tree(family)) (children(family, messages, is_stored)) }
             }
         }
         footer {
@@ -197,13 +202,13 @@ fn tree(family: &Family) -> Markup {
     html! { ul.tree { li { (PreEscaped(list + &"</li></ul>".repeat(open))) } } }
 }
 
-fn children(family: &Family, messages: Option<&Messages>) -> Markup {
+fn children(family: &Family, messages: Option<&Messages>, is_stored: bool) -> Markup {
     html! {
         @for task in family.members().skip(1) {
             details.child id={ "task-" (task.task) } open[task.count(Level::Error) > 0] {
                 summary { h3 { (foreign(&lead::name(task))) } " " (standing(task)) }
                 (files::table(&[task]))
-                (timeline::list(task, messages))
+                (timeline::list(task, messages, is_stored))
             }
         }
     }

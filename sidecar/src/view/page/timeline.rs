@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use sidelight_profile::{
     event::KERNEL,
     inspect::{FileRow, Inspection, Observed, ReportRow},
-    vocabulary::Access,
+    vocabulary::{Access, Timing},
 };
 
 use super::{foreign, name};
@@ -37,7 +37,7 @@ fn moment(at: Timestamp, record: &'static str, words: Markup) -> Entry {
     }
 }
 
-pub fn list(task: &Inspection, messages: Option<&Messages>) -> Markup {
+pub fn list(task: &Inspection, messages: Option<&Messages>, is_stored: bool) -> Markup {
     let mut entries = entries(task, messages);
     entries.sort_by_key(|entry| entry.from);
     let Some((start, end)) = entries
@@ -49,13 +49,27 @@ pub fn list(task: &Inspection, messages: Option<&Messages>) -> Markup {
     };
     let seconds = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64();
     let percent = |from, to| seconds(from, to) / seconds(start, end).max(1e-9) * 98.0;
-    html! {
-        p.legend { "From " (terminal::time(start)) ". An open has the time at which the sidecar learned of it."
-            @if messages.is_none() {
-                " The messages are left out: " code { "--with-messages" } " puts them here, and "
-                code { "sidelight show " (task.task) } " prints the first."
-            }
+    let legend = html! {
+        @if messages.is_none() {
+            " The messages are left out: " code { "--with-messages" } " puts them here"
+            @if is_stored { ", and " code { "sidelight show " (task.task) } " prints the first" } "."
         }
+    };
+    if task
+        .handoffs
+        .iter()
+        .all(|handoff| handoff.timing == Timing::Retrospective)
+    {
+        let told = entries
+            .iter()
+            .filter(|entry| matches!(entry.record, "supplied" | "reported"));
+        return html! {
+            p.legend { "This record was made afterwards, so it does not have the times of the work." (legend) }
+            ul { @for entry in told { li { (entry.words) } } }
+        };
+    }
+    html! {
+        p.legend { "From " (terminal::time(start)) ". An open has the time at which the sidecar learned of it." (legend) }
         ol.timeline { @for Entry { from, to, record, words } in entries {
             li class=(record) {
                 time datetime=(from) { (format!("+{:.3} s", seconds(start, from))) }
