@@ -165,6 +165,18 @@ def stop(stage):
     stage.compare(stage.in_turn({"jq and rg": tools, "sidelight": first_stop}, rounds=min(stage.rounds, 5)), most=4)
 
 
+def idle_attachment(stage) -> list[str]:
+    """Claude Code's flags for the floor: `true` as the hook of each event that Sidelight hears, and an idle MCP server."""
+    plugin = stage.folder / "idle-plugin"
+    events = ["SessionStart", "UserPromptSubmit", "PostToolBatch", "Stop", "SessionEnd"]
+    hooks = {event: [{"hooks": [{"type": "command", "command": shutil.which("true")}]}] for event in events}
+    for name, content in [(".claude-plugin/plugin.json", {"name": "idle"}), ("hooks/hooks.json", {"hooks": hooks})]:
+        (plugin / name).parent.mkdir(parents=True, exist_ok=True)
+        (plugin / name).write_text(json.dumps(content))
+    server = {"command": stage.sidelight, "args": ["mcp", "--no-ledger"], "alwaysLoad": True}
+    return [f"--plugin-dir={plugin}", f"--mcp-config={json.dumps({'mcpServers': {'idle': server}})}"]
+
+
 def real_host(stage):
     """Claude Code itself, from the folder in SIDELIGHT_TEST_HOSTS, offline and on the tests' scripted model."""
     if stage.smaller or "SIDELIGHT_TEST_HOSTS" not in os.environ:
@@ -176,7 +188,7 @@ def real_host(stage):
     offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", "python3", *model]
     claude = ["claude", "-p", "ROLE=main Review A", "--permission-mode", "dontAsk", "--allowedTools", "Bash"]
 
-    def session(*wrapper):
+    def session(*command):
         with tempfile.TemporaryDirectory(dir=stage.folder) as home:
             variables = {
                 "PATH": f"{os.environ['SIDELIGHT_TEST_HOSTS']}/node_modules/.bin:{os.environ['PATH']}",
@@ -185,8 +197,12 @@ def real_host(stage):
                 "ANTHROPIC_BASE_URL": "http://127.0.0.1:8765",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             }
-            return timed(*offline, *wrapper, *claude, env=variables)
+            return timed(*offline, *command, env=variables)
 
     stage.heading("host", f"A Claude Code session of {len(turns)} calls")
-    contenders = {"bare": session, "sidelight": lambda: session(stage.sidelight, "run", "--")}
-    stage.compare(stage.in_turn(contenders, rounds=min(stage.rounds, 7)), most=1.2)
+    contenders = {
+        "bare": lambda: session(*claude),
+        "hooks that do nothing": lambda: session(*claude, *idle_attachment(stage)),
+        "sidelight": lambda: session(stage.sidelight, "run", "--", *claude),
+    }
+    stage.compare(stage.in_turn(contenders), most=1.2)

@@ -17,7 +17,9 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 def race(stage, tracers, rounds=None, **targets):
     contenders = {name: run for name, run in tracers.all().items() if not stage.smaller or name in ["bare", *OBSERVERS]}
-    stage.compare(stage.in_turn(contenders, rounds, slow=["strace"]), notes=tracers.notes, **targets)
+    times = stage.in_turn(contenders, rounds, slow=["strace"])
+    stage.compare(times, notes=tracers.notes, **targets)
+    return times
 
 
 def scan(stage):
@@ -25,7 +27,11 @@ def scan(stage):
     for like_source in [False] if stage.smaller else [True, False]:
         files, sizes = stage.tree(stage.size(FILES), like_source), "source-sized" if like_source else "small"
         stage.heading(sizes, f"rg -j1 over {len(files):,} watched {sizes} files")
-        race(stage, Tracers(stage, SCAN, files), most=1.20, most_without_root=1.25, ahead_of=("fatrace", "strace"))
+        tracers = Tracers(stage, SCAN, files)
+        times = race(stage, tracers, most=1.20, most_without_root=1.25, ahead_of=("fatrace", "strace"))
+        if like_source:
+            stage.heading("floor", "The same, beside the kernel's own floor")
+            stage.compare({name: times[name] for name in ["the kernel alone", "sidelight"]}, most=1.04)
 
 
 def short_processes(stage):

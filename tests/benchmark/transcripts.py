@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import truth
@@ -109,7 +110,7 @@ def accuracy(stage):
 def speed(stage):
     """Each session's paths are rewritten to lead to its checkout, which agentcov needs."""
     found = sessions(stage)
-    beside_tools, beside_peer, totals = [], [], Counter()
+    beside_tools, beside_peer, floors, totals = [], [], [], Counter()
     for session, original in found[:: max(1, len(found) // TIMED_SESSIONS)]:
         with tempfile.TemporaryDirectory(dir=stage.folder) as scratch:
             checkout, transcript = Path(scratch, "checkout"), Path(scratch, original.name)
@@ -118,18 +119,26 @@ def speed(stage):
             transcript.write_bytes(original.read_bytes().replace(root.encode(), bytes(checkout)))
             if coverage(stage, Path(scratch), transcript) is None:
                 continue
-            times = stage.in_turn(contenders(stage, checkout, transcript), rounds=min(stage.rounds, 3))
+            racing = contenders(stage, checkout, transcript) | {"rg alone": partial(only_read, checkout, transcript)}
+            times = stage.in_turn(racing, rounds=min(stage.rounds, 3))
         best = {name: min(seconds) for name, seconds in times.items()}
         totals.update(best)
         beside_tools.append(best["sidelight"] / best["jq and rg"])
         if "agentcov" in best:
             beside_peer.append(best["agentcov"] / best["sidelight"])
+            floors.append(best["agentcov"] / best["rg alone"])
     stage.heading("transcript-time", f"Time for each of {len(beside_tools)} of those transcripts")
     stage.row("sidelight", f"{totals['sidelight'] / len(beside_tools) * 1000:.0f} ms on average")
     stage.row("beside jq and rg", spread(beside_tools, "x"), "at most 4x", median(beside_tools) <= 4)
     if beside_peer:
         figure = f"{spread(beside_peer, 'x', 1)} as fast, on {len(beside_peer)}"
         stage.row("beside agentcov", figure, "15 times as fast", median(beside_peer) >= 15)
+        stage.row("  rg alone beside it", f"{spread(floors, 'x', 1)} as fast")
+
+
+def only_read(checkout: Path, transcript: Path) -> float:
+    """The floor: one read of the same bytes on all cores, with nothing parsed or matched."""
+    return timed("rg", "--hidden", "--count", "--include-zero", "^\\{", ".", transcript, cwd=checkout)
 
 
 def median(values):

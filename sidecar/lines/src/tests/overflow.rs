@@ -49,7 +49,7 @@ fn lines_are_the_same_however_much_the_overflow_takes() {
         session.receive(
             PieceKind::Output,
             "make",
-            &format!("{}!", sentence("a", 21).to_uppercase()),
+            &format!("FN {}!", sentence("a", 21).to_uppercase()),
         );
         for _ in 0..21 {
             session.receive(PieceKind::Message, "", &noise);
