@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from functools import partial
@@ -15,6 +16,12 @@ import truth
 from stage import spread, timed
 
 TIMED_SESSIONS = 60
+# A process starts with its parent's peak as its own, so the parent must be a small one.
+PEAK_OF_CHILD = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def sessions(stage):
@@ -208,11 +215,9 @@ def large(stage):
     tools.pop("agentcov", None)
     stage.compare(stage.in_turn(tools, rounds=min(stage.rounds, 3)), most=4)
     for name, flags in [("memory", []), ("  with --path .", ["--path", "."])]:
-        command = [stage.sidelight, "coverage", transcript, *flags]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        headline = process.stdout.read().decode().split("\n")[0]
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and not headline.startswith(("0 ", "No ")), f"it printed {headline!r}"
-        peak = usage.ru_maxrss * 1024 / 1e6
+        command = [sys.executable, "-c", PEAK_OF_CHILD, stage.sidelight, "coverage", transcript, *flags]
+        headline, *_, kibibytes = subprocess.check_output(command, text=True).splitlines()
+        assert not headline.startswith(("0 ", "No ")), f"it printed {headline!r}"
+        peak = int(kibibytes) * 1024 / 1e6
         target = "200 MB" if stage.scale == 1 else None
         stage.row(name, f"{peak:.0f} MB{stage.growth(name, peak)}", target, peak <= 200)

@@ -21,7 +21,7 @@ use crate::{
 
 const LARGE_RECORD: u64 = 32 << 20;
 /// How many lines of a stream a brief reading takes whole.
-const BRIEF_LINES: usize = 2000;
+const BRIEF_LINES: usize = 200;
 
 /// Everything in a task's folder.
 #[derive(Debug, Clone)]

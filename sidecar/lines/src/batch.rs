@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How much memory may wait for one search of the received text.
-const MAX_BATCH_BYTES: usize = 12 << 20;
+const MAX_BATCH_BYTES: usize = 10 << 20;
 
 /// What is known of one file.
 #[expect(

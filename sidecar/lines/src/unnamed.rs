@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, path::Path};
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use crate::{
     catalog::{Catalog, FileId},
@@ -143,8 +143,8 @@ impl<'a> Leftovers<'a> {
     pub fn offers(&self, file: FileId, text: &FileText) -> Vec<Offer> {
         let mut offers = Vec::new();
         let mut tries: HashMap<&str, usize> = HashMap::new();
-        // For each received line in a run that was tried, the index of the file's line.
-        let mut tried: HashMap<LineId, u32> = HashMap::new();
+        // The pairs of the runs that were tried: a received line, and the index of the file's line.
+        let mut tried: HashSet<(LineId, u32)> = HashSet::default();
         for (index, core) in text.cores().enumerate() {
             let mut places = self.lines_ending_with(core).take(MAX_PLACES).peekable();
             if places.peek().is_none() || !letters::is_telling(core) {
@@ -156,7 +156,7 @@ impl<'a> Leftovers<'a> {
                 continue;
             }
             for line in places {
-                if tried.get(&line) == Some(&(index as u32)) {
+                if tried.contains(&(line, index as u32)) {
                     continue;
                 }
                 let piece_index = self.received.piece_index(line);
