@@ -11,7 +11,7 @@ use crate::sys::threads;
 
 const MAX_BATCH: usize = 64;
 
-/// To ask reads several of the kernel's files.
+/// It is asked only once, because that reads several files.
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
