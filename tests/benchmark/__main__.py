@@ -51,6 +51,7 @@ CASES = {
     "check-growth": checks.growth,
     "notice": checks.notice,
     "large-transcript": transcripts.large,
+    "log-transcript": transcripts.repetitive,
     "transcripts": transcripts.accuracy,
     "transcript-time": transcripts.speed,
     "transcript-peer": peer.compare,
@@ -59,7 +60,7 @@ CASES = {
     "transcript-commits": checks.real_commits,
     "transcript-reviews": reviews.real_reviews,
 }
-# These run only with --transcripts. They and `large-transcript` need neither root nor the tracers.
+# These run only with --transcripts. They, `large-transcript` and `log-transcript` need neither root nor the tracers.
 ON_REAL_SESSIONS = [case for case in CASES if case.startswith("transcript")]
 
 parser = argparse.ArgumentParser(prog="tests/benchmark", description=__doc__)

@@ -221,3 +221,23 @@ def large(stage):
         peak = int(kibibytes) * 1024 / 1e6
         target = "200 MB" if stage.scale == 1 else None
         stage.row(name, f"{peak:.0f} MB{stage.growth(name, peak)}", target, peak <= 200)
+
+
+def repetitive(stage):
+    """No file explains a log, and its lines end alike. That is the worst case for text that has left the memory."""
+
+    def write() -> None:
+        with open(transcript, "w") as file:
+            while file.tell() < megabytes * 1e6:
+                requests = (chance.getrandbits(64) for _ in range(500))
+                log = "".join(f"request {request} was answered by the cache in good time\n" for request in requests)
+                print(json.dumps({"type": "user", "message": {"role": "user", "content": log}}), file=file)
+
+    megabytes, chance = stage.size(100), random.Random(1)
+    transcript = stage.folder / f"log-{megabytes}.jsonl"
+    stage.enter(f"log-{megabytes}", write)
+    stage.heading("log-transcript", f"A transcript of {megabytes} MB, all of it a log")
+    command = [stage.sidelight, "coverage", transcript, "--path", "."]
+    in_memory = partial(timed, *command, env={**os.environ, "TMPDIR": "/nowhere"})
+    times = stage.in_turn({"all in memory": in_memory, "sidelight": partial(timed, *command)}, min(stage.rounds, 3))
+    stage.compare(times, most=1.5)

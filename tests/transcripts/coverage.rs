@@ -178,7 +178,7 @@ fn much_text_gives_the_same_lines_with_a_temporary_folder_or_without_and_leaves_
     let lab = lab();
     lab.write("A", text("A", 1, 60));
     let mut session = Claude::new("Review it").reads("A", 1, 20);
-    for _ in 0..20 {
+    for _ in 0..68 {
         session = session.says("user", "=".repeat(1 << 20).into());
     }
     session.reads("A", 41, 50).save(&lab, "../t.jsonl");

@@ -1,11 +1,12 @@
 //! Credits each received line once, to the best run that has it. A tie credits nothing.
 
+use fixedbitset::FixedBitSet;
+
 use crate::{
     letters,
     received::{LineId, Received},
     run::{Run, STRONG_RUN_LINES},
 };
-use fixedbitset::FixedBitSet;
 
 /// A named file is likelier than a copy of it that matches somewhat better, as an unedited one would.
 const NAMED_FACTOR: u64 = 4;

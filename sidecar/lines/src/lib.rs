@@ -11,6 +11,7 @@
 mod absence;
 pub mod answers;
 mod batch;
+mod by_ending;
 mod catalog;
 mod change;
 mod conversations;

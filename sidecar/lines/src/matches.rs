@@ -1,8 +1,8 @@
 //! The runs of all files in all the received text.
 
-use fixedbitset::FixedBitSet;
 use std::{collections::BTreeMap, hash::BuildHasher};
 
+use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, quality::FixedState};
 
 use crate::{

@@ -1,8 +1,8 @@
 //! Which received lines are said to be about which files, by their call or by the output itself.
 
-use fixedbitset::FixedBitSet;
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
+use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use crate::{

@@ -10,7 +10,7 @@ use crate::escapes;
 pub const MAX_RECEIVED_BYTES: usize = 2 << 30;
 
 /// Up to this much text, all stays in memory. From then on it is moved to the [`Overflow`], in parts.
-const MAX_HELD_BYTES: usize = 16 << 20;
+const MAX_HELD_BYTES: usize = 64 << 20;
 const MOVED_PART_BYTES: usize = 1 << 20;
 
 /// A tool's result may be JSON, and the host may wrap that in JSON again.
@@ -64,7 +64,7 @@ pub trait Overflow: Send + Sync {
     fn append(&mut self, text: &str) -> io::Result<()>;
 
     /// Any part of all that was appended.
-    fn get(&self, range: Range<usize>) -> Option<&str>;
+    fn get(&self, range: Range<usize>) -> &str;
 }
 
 #[derive(Default)]
@@ -190,9 +190,7 @@ impl Received {
     #[inline]
     fn text(&self, range: Range<usize>) -> &str {
         match &self.overflow {
-            Some(overflow) if range.start < self.moved_bytes => {
-                overflow.get(range).unwrap_or_default()
-            }
+            Some(overflow) if range.start < self.moved_bytes => overflow.get(range),
             _ => &self.held[range.start - self.moved_bytes..range.end - self.moved_bytes],
         }
     }

@@ -1,10 +1,11 @@
 //! Finds a file's runs in the received lines that no named file explains.
 
-use std::{cmp::Ordering, path::Path};
+use std::path::Path;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use crate::{
+    by_ending::ByEnding,
     catalog::{Catalog, FileId},
     credits::{Credits, Offer},
     file_text::FileText,
@@ -23,30 +24,15 @@ const MAX_REPEATS: usize = 4;
 /// Where the text seems to be another file's, a run needs this many telling lines, or to be all of its file.
 pub const LONG_RUN_LINES: usize = 20;
 
-/// The lines that are left, sorted so that those with the same ending are neighbours.
+/// The lines that are left.
 pub struct Leftovers<'a> {
     received: &'a Received,
     names: &'a Names,
     catalog: &'a Catalog,
-    /// Each line, by its bytes from the last to the first.
-    sorted: Vec<(Ending, LineId)>,
+    sorted: ByEnding<'a>,
     tails: Filter,
     /// For each piece, whether a named file explains some of it.
     has_named_run: Vec<bool>,
-}
-
-/// A line's last bytes, backwards. They settle most comparisons with no look at the text.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Ending([u32; 4]);
-
-impl Ending {
-    fn of(line: &str) -> Self {
-        let mut last = [0; 16];
-        let length = line.len().min(last.len());
-        last[16 - length..].copy_from_slice(&line.as_bytes()[line.len() - length..]);
-        let all = u128::from_le_bytes(last);
-        Self([96, 64, 32, 0].map(|shift| (all >> shift) as u32))
-    }
 }
 
 /// The hashes of a line's tail, and of twice as much if it has that.
@@ -55,14 +41,6 @@ fn tail_hashes(line: &str) -> Option<[u64; 2]> {
     let before = start.last_chunk::<TAIL_BYTES>().map_or(0, Filter::hash);
     let hash = Filter::hash(tail);
     Some([hash, hash ^ before.rotate_left(32)])
-}
-
-fn compare_backwards(a: &str, b: &str) -> Ordering {
-    // Most lines that come this far are the same.
-    if a == b {
-        return Ordering::Equal;
-    }
-    a.bytes().rev().cmp(b.bytes().rev())
 }
 
 impl<'a> Leftovers<'a> {
@@ -100,23 +78,16 @@ impl<'a> Leftovers<'a> {
             }
         }
         let mut tails = Filter::with_capacity(left.len() * 3);
-        let mut sorted = Vec::with_capacity(left.len());
-        for line in left {
-            let text = received.line(line);
-            for hash in tail_hashes(text).into_iter().flatten() {
+        for line in &left {
+            for hash in tail_hashes(received.line(*line)).into_iter().flatten() {
                 tails.insert(hash);
             }
-            sorted.push((Ending::of(text), line));
         }
-        sorted.sort_unstable_by(|a, b| {
-            let by_text = || compare_backwards(received.line(a.1), received.line(b.1));
-            a.0.cmp(&b.0).then_with(by_text).then(a.1.cmp(&b.1))
-        });
         Self {
             received,
             names,
             catalog,
-            sorted,
+            sorted: ByEnding::new(received, left),
             tails,
             has_named_run,
         }
@@ -127,17 +98,12 @@ impl<'a> Leftovers<'a> {
     }
 
     fn lines_ending_with(&self, core: &'a str) -> impl Iterator<Item = LineId> {
-        let mut candidates = &self.sorted[..0];
-        if tail_hashes(core).is_some_and(|[_, longest]| self.tails.may_contain(longest)) {
-            let own = Ending::of(core);
-            let first = self.sorted.partition_point(|(ending, line)| {
-                let by_text = || compare_backwards(self.received.line(*line), core);
-                ending.cmp(&own).then_with(by_text).is_lt()
-            });
-            candidates = &self.sorted[first..];
-        }
-        let lines = candidates.iter().map(|(_, line)| *line);
-        lines.take_while(move |line| self.received.line(*line).ends_with(core))
+        let is_likely =
+            tail_hashes(core).is_some_and(|[_, longest]| self.tails.may_contain(longest));
+        is_likely
+            .then(|| self.sorted.ending_with(core))
+            .into_iter()
+            .flatten()
     }
 
     pub fn offers(&self, file: FileId, text: &FileText) -> Vec<Offer> {

@@ -6,7 +6,6 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sidelight_lines::Transcripts;
 use sidelight_profile::{StoredPath, folder::TaskFolder};
 
 use super::{
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     control::outer_runs::OuterRuns,
+    search::overflow,
     search::work::Work,
     store::{Store, live},
 };
@@ -61,7 +61,7 @@ pub fn serve(work: Value) -> Result<Value> {
     for folder in &folders {
         tasks.add(Some(&store), &TaskFolder::at(&**folder))?;
     }
-    let coverage = coverage::coverage(Transcripts::default(), &tasks, &question)?;
+    let coverage = coverage::coverage(overflow::new_transcripts(), &tasks, &question)?;
     Ok(serde_json::to_value((
         &coverage,
         coverage.is_of_touched_files,

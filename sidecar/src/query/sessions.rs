@@ -1,6 +1,5 @@
 //! The sessions of a repository: which they are, and what each was for.
 
-use crate::search::overflow;
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -23,6 +22,7 @@ use crate::{
     change::MAX_FILE_BYTES,
     os::{files, message, paths, progress::Progress},
     seal::{self, mask},
+    search::overflow,
 };
 
 pub const LATEST: &str = "latest";

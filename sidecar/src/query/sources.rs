@@ -1,6 +1,5 @@
 //! The tasks and transcripts that a question of coverage is about.
 
-use crate::search::overflow;
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -19,7 +18,7 @@ use super::{
     tasks,
     tasks::{FoundTask, Tasks},
 };
-use crate::{os::progress::Progress, store::Store};
+use crate::{os::progress::Progress, search::overflow, store::Store};
 
 /// A task or a session that was found, and not named.
 pub enum Taken {

@@ -1,6 +1,5 @@
 //! Records the subagents and reports of a host that has no hooks, from its transcript, once it has returned.
 
-use crate::search::overflow;
 use std::{
     collections::HashMap,
     fs,
@@ -17,6 +16,7 @@ use sidelight_transcript::{AgentId, Presence, split_source};
 use super::{AgentState, Recorder, handoffs::Message, state::bare_prompt};
 use crate::{
     seal::mask,
+    search::overflow,
     store::relations,
     task::{arrival, arrival::Channel, gap::GapReason},
 };

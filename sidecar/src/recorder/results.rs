@@ -12,7 +12,7 @@ use sidelight_transcript::{Gap, is_encrypted};
 use super::{LockedAgent, Recorder};
 use crate::{
     hosts::{
-        adapter::{Dialect, prompt::mentions},
+        adapter::{Dialect, prompt::attached_files},
         hook::{OutputText, ToolOutput},
     },
     os::{
@@ -223,11 +223,7 @@ impl Recorder<'_> {
         }
         let mut entries = vec![SpoolEntry::Prompt(message.to_owned())];
         // A host puts the content of an `@path` in the prompt, and a slash command stands for any text.
-        let attached = Vec::from_iter(
-            mentions(message, folder)
-                .into_iter()
-                .filter(|mention| mention.attached),
-        );
+        let attached = attached_files(message, folder);
         entries.push(unrecorded(
             attached.iter().map(|mention| &mention.path),
             folder,

@@ -1,6 +1,5 @@
 //! What a dispatcher records when something else runs the worker, or the worker is running already.
 
-use crate::search::overflow;
 use std::{
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -20,6 +19,7 @@ use crate::{
     hosts::openprose::{node, node::NodeName},
     os::{files, message, paths::real_path},
     recorder::{MainRun, Recorder, Settings},
+    search::overflow,
     store::{Store, envelope, live},
     task::{dispatch, dispatch::NewTask, follow_up, gap::GapReason, supply::SupplyRequest},
 };

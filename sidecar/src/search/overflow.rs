@@ -7,6 +7,9 @@ use sidelight_lines::{MAX_RECEIVED_BYTES, Overflow, Transcripts};
 
 use crate::sys::text_file::TextFile;
 
+/// This much of the disk is left to other programs, such as a worker that is still running.
+const SPARED_BYTES: u64 = 1 << 30;
+
 pub fn new_transcripts() -> Transcripts {
     Transcripts::with_overflow(Box::new(TemporaryFile(None)))
 }
@@ -27,12 +30,12 @@ impl Overflow for TemporaryFile {
             Some(file) => file.append(text),
             None => self
                 .0
-                .insert(TextFile::new(MAX_RECEIVED_BYTES)?)
+                .insert(TextFile::new(MAX_RECEIVED_BYTES, SPARED_BYTES)?)
                 .append(text),
         }
     }
 
-    fn get(&self, range: Range<usize>) -> Option<&str> {
-        self.0.as_ref()?.get(range)
+    fn get(&self, range: Range<usize>) -> &str {
+        self.0.as_ref().map_or("", |file| file.get(range))
     }
 }

@@ -1,6 +1,5 @@
 //! Finds the text that one agent received: in its transcript, or else in what its hooks showed.
 
-use crate::search::overflow;
 use std::{
     collections::HashMap,
     io::{Read, Seek, SeekFrom},
@@ -18,6 +17,7 @@ use sidelight_transcript::{AgentId, SessionBuilder, forms::messages, split_sourc
 use super::spool;
 use crate::{
     os::{files, message::cause},
+    search::overflow,
     task::gap::GapReason,
 };
 

@@ -1,11 +1,11 @@
 //! A handoff as it was made, with its texts whole.
 
-use sidelight_profile::vocabulary::Timing;
 use std::{io, io::Write, path::Path};
 
 use sidelight_profile::{
     inspect::HandoffRow,
     record::{Handoff, Item},
+    vocabulary::Timing,
     vocabulary::{Delivery, Role},
 };
 

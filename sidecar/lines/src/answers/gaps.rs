@@ -32,6 +32,9 @@ const CHANGE_WORDS: [&str; 7] = [
     "patch",
 ];
 const MAX_HEADING_BYTES: usize = 200;
+/// What stands before a commit in the prompts of a host's own review command.
+const OF_BRANCH: &str = "merge base commit for this comparison is ";
+const OF_COMMIT: &str = "Review the code changes introduced by commit ";
 
 /// A diff that a review may have been of.
 pub struct ReviewedDiff<'a> {
@@ -72,6 +75,16 @@ pub(super) struct ReviewedTurn {
 }
 
 impl ReviewedTurn {
+    fn commit_after(&self, words: &str) -> Option<&str> {
+        let (_, rest) = self
+            .prompts
+            .iter()
+            .find_map(|prompt| prompt.split_once(words))?;
+        rest.split(|c: char| !c.is_ascii_hexdigit())
+            .next()
+            .filter(|id| id.len() >= 7)
+    }
+
     pub fn has_piece(&self, agent: AgentId, piece: usize) -> bool {
         let is_in_turn = agent != self.main.0 || self.main.1.contains(&piece);
         is_in_turn
@@ -110,7 +123,10 @@ impl<F: Files> Answers<'_, F> {
     /// Only such a review can have gaps.
     pub(super) fn has_review_of_change(&self, agents: &[AgentId]) -> bool {
         let tells_change = |turn: &ReviewedTurn| {
-            !self.stat_of(turn).0.is_empty() || self.revisions_by_host(turn).is_some()
+            !self.stat_of(turn).0.is_empty()
+                || [OF_BRANCH, OF_COMMIT]
+                    .iter()
+                    .any(|words| turn.commit_after(words).is_some())
         };
         self.all_reviewed_turns(agents).iter().any(tells_change)
     }
@@ -398,29 +414,17 @@ impl<F: Files> Answers<'_, F> {
 
     /// The change that a host's own review command names in its prompt.
     fn revisions_by_host(&self, turn: &ReviewedTurn) -> Option<String> {
-        let commit_after = |words: &str| {
-            let rest = turn
-                .prompts
-                .iter()
-                .find_map(|prompt| prompt.split_once(words))?
-                .1;
-            rest.split(|c: char| !c.is_ascii_hexdigit())
-                .next()
-                .filter(|id| id.len() >= 7)
-        };
         let recorded = self
             .transcripts
             .roster
             .session_of(turn.lead)
             .commit
             .as_ref();
-        let of_branch = commit_after("merge base commit for this comparison is ")
+        let of_branch = turn
+            .commit_after(OF_BRANCH)
             .zip(recorded)
             .map(|(base, end)| format!("{base} {end}"));
-        of_branch.or(
-            commit_after("Review the code changes introduced by commit ")
-                .map(|id| format!("{id}^!")),
-        )
+        of_branch.or(turn.commit_after(OF_COMMIT).map(|id| format!("{id}^!")))
     }
 
     /// A summary gives no lines, so any sign that some of a file came counts for all of it.

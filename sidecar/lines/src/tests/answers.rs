@@ -313,6 +313,10 @@ fn a_review_of_no_change_needs_no_look_at_the_files() {
     assert!(!may_warn(Chat::new("Review a.rs").runs("head -5 a.rs")));
     let of_change = Chat::new("Review it");
     of_change.session.quietly("commit; echo more >>a.rs");
+    // The end of a transcript lacks the commit that its start recorded.
+    assert!(may_warn(Chat::new(
+        "Review it. The merge base commit for this comparison is 0123abcd"
+    )));
     assert!(may_warn(of_change.runs("git diff --stat")));
     assert!(may_warn(Chat::new(
         "Review the code changes introduced by commit 0123abcd"

@@ -28,15 +28,15 @@ impl Overflow for Limited {
         Ok(())
     }
 
-    fn get(&self, range: Range<usize>) -> Option<&str> {
-        self.text.get(range)
+    fn get(&self, range: Range<usize>) -> &str {
+        &self.text[range]
     }
 }
 
 #[test]
 fn lines_are_the_same_however_much_the_overflow_takes() {
     let noise = format!("{}\n\n", "=".repeat(1 << 20));
-    for (room, taken_mebibytes) in [(0, 0), (18 << 20, 17), (usize::MAX, 21)] {
+    for (room, taken_mebibytes) in [(0, 0), (65 << 20, 64), (usize::MAX, 69)] {
         let mut session = Session::new();
         let taken = Arc::new(AtomicUsize::new(0));
         let text = String::new();
@@ -51,7 +51,7 @@ fn lines_are_the_same_however_much_the_overflow_takes() {
             "make",
             &format!("FN {}!", sentence("a", 21).to_uppercase()),
         );
-        for _ in 0..21 {
+        for _ in 0..69 {
             session.receive(PieceKind::Message, "", &noise);
         }
         session.run("sed -n 31,38p a.rs");

@@ -116,7 +116,7 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
     files_named(&without_forbidden(message), base, |_| true)
 }
 
-/// Only the files that are written `@path`.
+/// Only the files that are written `@path`. A host attaches those even where the message forbids them.
 pub fn attached_files(message: &str, base: &Path) -> Vec<Mention> {
     if !message.contains('@') {
         return Vec::new();

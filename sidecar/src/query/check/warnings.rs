@@ -1,6 +1,5 @@
 //! The warnings of `check` alone, for where people meet them unasked: after a run, and at a stop. It must cost little.
 
-use crate::search::overflow;
 use std::{
     collections::HashMap,
     io::{Read, Seek, SeekFrom},
@@ -20,7 +19,7 @@ use crate::{
     control::outer_runs::OuterRuns,
     os::files,
     query::{coverage::ChosenAgents, family::Family, tasks::Tasks},
-    search::{matched::Matched, workspace::Workspace},
+    search::{matched::Matched, overflow, workspace::Workspace},
     store::Store,
 };
 
