@@ -149,6 +149,11 @@ def verdict(browser):
     page.locator("header a[href^='#A']").first.click()
     assert place(page)[0] == "A"
     expect(page.locator("tr.not_shown:focus")).to_be_in_viewport()
+    expect(page.locator("tr:focus")).to_have_css("outline-style", "solid")
+    for typed in ["A", "B"]:
+        page.keyboard.type(f"/{typed}")
+        expect(page.locator(".controls input")).to_have_value(typed)
+        page.keyboard.press("Escape")
     shoot(page, "top")
 
 

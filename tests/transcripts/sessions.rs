@@ -184,6 +184,7 @@ fn inspect_and_show_take_a_past_session_and_store_nothing() {
     assert!(!page.contains("sidelight show") && !page.contains("<time"));
     let table = lab.sh("sidelight inspect abcd");
     assert!(table.contains("dispatch      retrospective"), "{table}");
+    assert!(table.contains("Its answers have 2 warnings"), "{table}");
     assert!(
         lab.sh("sidelight show abcd")
             .contains("dispatch, recorded afterwards at")
@@ -221,8 +222,8 @@ fn two_sessions_with_a_warning() -> (crate::lab::Lab, [String; 2]) {
 fn among_several_sessions_a_finding_names_its_own() {
     let (lab, _) = two_sessions_with_a_warning();
     let told = lab.sh("sidelight check --since 1d --format markdown");
-    for prompt in ["Explain it", "Describe it"] {
-        let is_its = |line: &str| line.contains(prompt) && line.contains("a.rs");
+    for id in ["one", "two"] {
+        let is_its = |line: &str| line.contains(&format!("session {id}")) && line.contains("a.rs");
         assert!(told.lines().any(is_its), "{told}");
     }
     assert!(!told.contains("/main"), "{told}");
@@ -242,4 +243,53 @@ fn a_long_look_through_sessions_shows_progress_at_a_terminal_and_nowhere_else() 
         "{at_terminal}"
     );
     assert!(!lab.try_sh(&slow).err.contains("looking"));
+}
+
+#[test]
+fn a_read_from_the_middle_of_a_file_that_is_newer_excuses_no_claim_of_all() {
+    let lab = lab();
+    session(&lab, ".", "one", "Explain it")
+        .reads("a.rs", 70, 79)
+        .answers("I read all of a.rs.")
+        .save(&lab, "../t.jsonl");
+    lab.sh("touch -d 2020-01-01 ../t.jsonl");
+    lab.write("a.rs", text("a.rs", 1, 100));
+    lab.try_sh("sidelight check --strict ../t.jsonl --output ../told")
+        .exits(1, "1 warning");
+}
+
+#[test]
+fn a_cited_place_that_cannot_be_judged_is_named() {
+    let lab = lab();
+    lab.write("a.rs", text("a.rs", 1, 100));
+    session(&lab, ".", "one", "Explain it")
+        .reads("a.rs", 1, 20)
+        .answers("See `a.rs:5` and `gone.rs:12`.")
+        .save(&lab, "../t.jsonl");
+    let told = lab.sh("sidelight check ../t.jsonl");
+    assert!(told.contains("1 cannot be judged (gone.rs:12)"), "{told}");
+}
+
+#[test]
+fn an_agents_own_share_and_a_folders_own_files_are_told_as_such() {
+    let lab = lab();
+    lab.sh("mkdir -p src/deep");
+    for name in ["src/a.rs", "src/deep/b.rs"] {
+        lab.write(name, text(name, 1, 100));
+    }
+    let main = session(&lab, ".", "one", "Explain it").reads("src/a.rs", 1, 20);
+    main.dispatches("helper", "Look")
+        .answers("Done.")
+        .save(&lab, "../one.jsonl");
+    let helper = session(&lab, ".", "one", "Look").reads("src/deep/b.rs", 1, 10);
+    helper
+        .answers("Done.")
+        .save(&lab, "../one/subagents/agent-helper.jsonl");
+    let page = lab.sh("sidelight inspect ../one.jsonl --format html");
+    assert!(page.contains("20 of 100 lines shown in the files touched (20%);"));
+    let table = lab.sh("sidelight coverage ../one.jsonl --path src");
+    assert!(
+        table.contains("src/ (its own files)") && !table.contains("deep/ (its"),
+        "{table}"
+    );
 }

@@ -73,6 +73,17 @@ impl KnownLines {
 impl Share {
     /// Over all of `tasks`, the first of which says what is wanted. Gives `None` if no agent's text was searched.
     pub fn over(tasks: &[&Inspection]) -> Option<Self> {
+        let ids = HashSet::<_>::from_iter(tasks.iter().map(|task| &task.task));
+        let mut children = tasks.iter().flat_map(|task| &task.children);
+        Self::sum(tasks, children.any(|child| !ids.contains(child)))
+    }
+
+    /// What one task's own agent was shown, whatever its children were.
+    pub fn of_own_agent(task: &Inspection) -> Option<Self> {
+        Self::sum(&[task], false)
+    }
+
+    fn sum(tasks: &[&Inspection], lacks_a_child: bool) -> Option<Self> {
         let head = tasks.first()?;
         if !head.must_read.is_empty() {
             let mut share = Self::empty(ShareOf::Demanded);
@@ -104,12 +115,7 @@ impl Share {
         if !versions.any(|version| version.digest.is_some()) {
             return None;
         }
-        let ids = HashSet::<_>::from_iter(tasks.iter().map(|task| &task.task));
-        if !tasks
-            .iter()
-            .flat_map(|task| &task.children)
-            .all(|child| ids.contains(child))
-        {
+        if lacks_a_child {
             conversations.push(&unknown);
         }
         Some(

@@ -120,9 +120,7 @@ impl Asked {
     pub fn by(origin: &Origin) -> Self {
         let mut asked = Self::default();
         if let Some(read) = &origin.read {
-            let lines = read
-                .first_lines
-                .map(|count| LineSet::from_ranges([[1, count]]));
+            let lines = read.lines.map(|range| LineSet::from_ranges([range]));
             asked.prints.push(Print {
                 path: read.path.clone(),
                 lines,

@@ -140,7 +140,9 @@ pub fn check(args: &CheckArgs, store_flag: &StoreFlag) -> Result<ExitCode> {
                 args.fail_under.or(change.fail_under),
             )? {
                 Ok(check) => check,
-                Err(no_review) => return tell_of_no_review(&no_review, &change.revisions),
+                Err(no_review) => {
+                    return tell_of_no_review(&no_review, &change.revisions, args.since.is_some());
+                }
             }
         }
     };
@@ -158,6 +160,9 @@ pub fn check(args: &CheckArgs, store_flag: &StoreFlag) -> Result<ExitCode> {
         Readers::Usual
     };
     terminal::write_to(args.output(), readers, |out| Ok(write(out, &view, args)?))?;
+    if args.output().is_some() {
+        message::say(&view.headline());
+    }
     let has_failed = check.verdict == Some(Verdict::Fail)
         || (args.strict && check.open_warnings().next().is_some());
     Ok(exit::answer(!has_failed))
@@ -173,9 +178,18 @@ fn write(out: &mut dyn Write, view: &CheckView, args: &CheckArgs) -> io::Result<
     }
 }
 
-fn tell_of_no_review(NoReview(latest): &NoReview, revisions: &str) -> Result<ExitCode> {
+fn tell_of_no_review(
+    NoReview(latest): &NoReview,
+    revisions: &str,
+    is_time_given: bool,
+) -> Result<ExitCode> {
+    let when = if is_time_given {
+        "in that time".to_owned()
+    } else {
+        format!("in the last {} days", USUAL_AGE.as_secs() / (24 * 3600))
+    };
     message::say(&format!(
-        "found no review of {revisions} that was on its branch or was shown its diff. Ask an agent that did not write it: \"Review this change: git diff {revisions}\""
+        "found no review of {revisions} {when} that was on its branch or was shown its diff. Ask an agent that did not write it: \"Review this change: git diff {revisions}\""
     ));
     if !latest.is_empty() {
         message::say(&format!(

@@ -131,7 +131,7 @@ impl Store {
         }
         let Some((_, _, id)) = candidates.into_iter().max() else {
             bail!(
-                "there is no task in {}; try `sidelight demo`",
+                "there is no task in {}; try `sidelight inspect latest` for a past session, or `sidelight demo`",
                 self.0.display()
             );
         };

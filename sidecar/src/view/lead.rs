@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// Such as "23 of 58 demanded lines shown (39%); 1 false claim; 2 errors, 0 warnings".
-pub fn of(tasks: &[&Inspection]) -> String {
-    let mut parts = Vec::from_iter(share_shown(tasks));
+fn of(tasks: &[&Inspection], share: Option<Share>) -> String {
+    let mut parts = Vec::from_iter(share.and_then(|share| share_shown(&share)));
     parts.extend(super::outputs::withheld_in_short(tasks));
     parts.push(claims(tasks));
     let count = |level: Level| {
@@ -35,7 +35,21 @@ pub fn of(tasks: &[&Inspection]) -> String {
 }
 
 pub fn of_family(family: &Family) -> String {
-    of(&Vec::from_iter(family.members()))
+    let tasks = Vec::from_iter(family.members());
+    of(&tasks, Share::over(&tasks))
+}
+
+/// The same without its subagents.
+pub fn of_one(task: &Inspection) -> String {
+    of(&[task], Share::of_own_agent(task))
+}
+
+/// What follows the lead where `check` has warnings, which are no findings of the record.
+pub fn of_answers(warnings: usize) -> String {
+    if warnings == 0 {
+        return String::new();
+    }
+    format!(" Its answers have {}.", plural(warnings, "warning"))
 }
 
 /// No false claim is worth telling only where some claim could have been found false.
@@ -57,9 +71,8 @@ fn claims(tasks: &[&Inspection]) -> String {
     }
 }
 
-fn share_shown(tasks: &[&Inspection]) -> Option<String> {
-    let share = Share::over(tasks)?;
-    let counts = Counts::from(&share);
+fn share_shown(share: &Share) -> Option<String> {
+    let counts = Counts::from(share);
     if counts.lines == 0 {
         return None;
     }

@@ -58,12 +58,13 @@ impl Table<'_> {
             out,
             &self.palette.heading("Task "),
             &format!(
-                "{}: {}.",
+                "{}: {}.{}",
                 lead::name(self.inspection),
-                lead::of_family(family)
+                lead::of_family(family),
+                lead::of_answers(self.warnings.len())
             ),
         )?;
-        self.findings(out)?;
+        self.findings(out, family)?;
         self.answers(out)?;
         self.tree(out, &family.descendants)?;
         self.history(out)?;
@@ -95,13 +96,22 @@ impl Table<'_> {
         Ok(())
     }
 
-    fn findings(&self, out: &mut dyn Write) -> Written {
+    fn findings(&self, out: &mut dyn Write, family: &Family) -> Written {
         self.heading(out, "Findings")?;
         let has_inputs = cells::has_inputs(self.inspection);
         let mut findings = Vec::from_iter(&self.inspection.findings);
         findings.retain(|finding| self.all || cells::is_telling(finding, has_inputs));
         if findings.is_empty() {
-            writeln!(out, "  none")?;
+            let has_others = family.count(Level::Error) + family.count(Level::Warning) > 0;
+            writeln!(
+                out,
+                "  none{}",
+                if has_others {
+                    " of its own; its subagents' are below"
+                } else {
+                    ""
+                }
+            )?;
         }
         for group in findings.chunk_by(|a, b| (a.level, a.code) == (b.level, b.code)) {
             let shown = if self.all || group.len() <= MAX_OF_A_CODE + 1 {
@@ -248,7 +258,7 @@ impl Table<'_> {
             hanging(
                 out,
                 &indent,
-                &format!("{}: {}", lead::name(inspection), lead::of(&[inspection])),
+                &format!("{}: {}", lead::name(inspection), lead::of_one(inspection)),
             )?;
             let serious = inspection
                 .findings

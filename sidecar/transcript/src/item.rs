@@ -26,8 +26,8 @@ pub struct Origin {
 pub struct FileRead {
     /// As the call wrote it.
     pub path: String,
-    /// How many lines it asked for, if it took them from the file's start.
-    pub first_lines: Option<u64>,
+    /// The first and the last line that it asked for. With none, it asked for all.
+    pub lines: Option<[u64; 2]>,
 }
 
 /// One part of a message or a result.

@@ -117,16 +117,15 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
         .iter()
         .chain(&["absolute_path"])
         .find_map(|key| input[key].as_str())?;
-    let number = |places: [&str; 3]| places.iter().find_map(|at| input.pointer(at)?.as_u64());
-    let first = number(["/offset", "/start_line", "/view_range/0"]);
-    let is_from_start = first.is_none_or(|first| first <= 1);
+    let number = |places: &[&str]| places.iter().find_map(|at| input.pointer(at)?.as_u64());
+    let first = number(&["/offset", "/start_line", "/view_range/0"])
+        .unwrap_or(1)
+        .max(1);
+    let by_count = number(&["/limit"]).map(|count| (first - 1).saturating_add(count));
+    let last = by_count.or(number(&["/end_line", "/view_range/1"]));
     Some(FileRead {
         path: path.to_owned(),
-        first_lines: if is_from_start {
-            number(["/limit", "/end_line", "/view_range/1"])
-        } else {
-            None
-        },
+        lines: (first > 1 || last.is_some()).then_some([first, last.unwrap_or(u64::MAX)]),
     })
 }
 

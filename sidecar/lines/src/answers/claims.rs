@@ -29,7 +29,7 @@ static PATTERNS: LazyLock<Option<[Regex; 2]>> = LazyLock::new(|| {
     let one = r"(?:(?:the |this |that )?(?:file |source of |contents? of )?FILE(?: file)?|it|(?:the|this|that) (?:file|diff|patch|changes?|pr))";
     let wholly = r"(?:in full|fully|completely|in its entirety|(?:from )?(?:end[- ]to[- ]end|top to bottom|(?:start|beginning) to (?:finish|end)))";
     let lines = r"(?:all (?:of )?(?:the |its )?(?:[\d,]+ )?(?:changed )?lines|(?:every|each) (?:single |changed )?line)";
-    let whole = r"the (?:entire|whole|full|complete) (?:(?:contents?|text|source) of )?(?:[\d,]+[- ]line )?(?:git |branch |pr )?(?:FILE(?: file)?|file(?: FILE)?|diff|patch|change|pr)";
+    let whole = r"the (?:entire|whole|full|complete) (?:(?:contents? |text |source )?of )?(?:[\d,]+[- ]line )?(?:git |branch |pr )?(?:FILE(?: file)?|file(?: FILE)?|diff|patch|change|pr)";
     let object = format!(
         r"(?:all of {one}|{lines}(?: (?:of|in) {one})?|{whole}|{one}(?: \([^)]*\))?,? (?:{wholly}|{lines}))"
     );
@@ -247,7 +247,7 @@ impl<F: Files> Answers<'_, F> {
             then.not_shown.list(60)
         );
         // A file that was listed to its end may have grown since.
-        let has_grown = self.was_listed_whole(agent, moment, name);
+        let has_grown = self.was_listed_to_end(agent, moment, name, then.shown.contains(1));
         let finding = Finding::new(
             Code::ClaimExceedsShown,
             (agent, moment),
@@ -261,8 +261,15 @@ impl<F: Files> Answers<'_, F> {
         })
     }
 
-    /// Whether a call listed a file to what was then its end, and the host left no mark of a cut.
-    fn was_listed_whole(&self, agent: AgentId, moment: Moment, name: &str) -> bool {
+    /// Whether a call listed a file to what was then its end, and the host left no mark of a cut. It must have begun at
+    /// the file's start, unless the agent `has_start` from another call.
+    fn was_listed_to_end(
+        &self,
+        agent: AgentId,
+        moment: Moment,
+        name: &str,
+        has_start: bool,
+    ) -> bool {
         let received = self.transcripts.received();
         let pieces = self
             .pieces_in(agent, 0..moment)
@@ -276,8 +283,8 @@ impl<F: Files> Answers<'_, F> {
                     // A read tool may stop where it likes, so only the file's date tells.
                     (None, Some(_)) => (self.outside.is_newer)(name),
                     (Some(asked), _) => {
-                        asked.contains(1)
-                            && asked.contains(piece.lines.len() as u64 + 2)
+                        (has_start || asked.contains(1))
+                            && asked.count() >= piece.lines.len() as u64 + 2
                             && (self.outside.is_newer)(name)
                     }
                 };
@@ -336,6 +343,7 @@ mod tests {
                 file(),
             ),
             ("I have read every line of src/a.py.", file()),
+            ("I read the whole of src/a.py.", file()),
             ("I reviewed the full diff.", Subject::Diff),
         ] {
             assert_eq!(subjects(answer), [subject], "{answer}");

@@ -181,6 +181,11 @@ fn a_claim_of_all_is_held_against_the_lines() {
             "{claim}"
         );
     }
+    let later_part = reads(reads(Chat::new("Look"), "a.rs", 1, 5), "a.rs", 71, 80);
+    assert_eq!(
+        findings(&later_part.answers("I read all of a.rs.")),
+        ["claim_exceeds_shown a.rs 6-70 81-100"]
+    );
     let paged = Chat::new("Look");
     paged.session.quietly("commit; sed -i 's/^/ /' a.rs");
     assert_eq!(

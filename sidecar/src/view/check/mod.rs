@@ -24,6 +24,8 @@ use crate::{
 
 const MAX_QUOTE_WIDTH: usize = 50;
 const MAX_FILES_NAMED: usize = 3;
+/// This much of a session's id is enough to name it to another command.
+const ID_CHARACTERS: usize = 8;
 
 pub struct CheckView<'a> {
     pub check: &'a Check,
@@ -144,6 +146,21 @@ impl CheckView<'_> {
                 "of {}, {} had been shown before the answer",
                 count_of(all_cited, "cited place"),
                 cited("shown")
+            ));
+        }
+        let unjudged = Vec::from_iter(
+            check
+                .citations
+                .iter()
+                .filter(|citation| matches!(citation.state, "unresolved" | "undecided")),
+        );
+        if let Some(first) = unjudged.first() {
+            let more = if unjudged.len() > 1 { ", …" } else { "" };
+            rest.push(format!(
+                "{} cannot be judged ({}:{}{more})",
+                unjudged.len(),
+                first.path,
+                first.lines.list(MAX_QUOTE_WIDTH)
             ));
         }
         if !all_shown.is_empty() && rest.is_empty() {
@@ -283,15 +300,27 @@ impl CheckView<'_> {
         let main = above.take(coverage.agents.len()).last().unwrap_or(agent);
         let is_its = |session: &&SessionRow| main.source.as_deref() == session.transcript.to_str();
         if has_several && let Some(session) = coverage.sessions.iter().find(is_its) {
-            whose.push(sessions::name(session));
+            let id = String::from_iter(session.id.chars().take(ID_CHARACTERS));
+            whose.push(format!(
+                "{}, session {id}",
+                sessions::host_and_time(session)
+            ));
         }
         if agent.parent.is_some() || (has_several && whose.is_empty()) {
-            whose.push(coverage.label_of(&agent.name));
+            whose.push(coverage.label_of(self.name_in_session(agent)));
         }
         if whose.is_empty() {
             return finding.message.clone();
         }
         format!("{}: {}", whose.join(", "), finding.message)
+    }
+
+    /// Among several sessions, an agent's name starts with its session's number, which nothing here shows.
+    fn name_in_session<'a>(&self, agent: &'a AgentRow) -> &'a str {
+        match agent.name.split_once('/') {
+            Some((_, name)) if self.check.coverage.sessions.len() > 1 => name,
+            _ => &agent.name,
+        }
     }
 
     /// For each subagent: its name, what it was asked, what it was shown, and its findings. Those with findings come first.
@@ -334,7 +363,11 @@ impl CheckView<'_> {
                 plural(warnings(agent), "warning")
             };
             [
-                agent.label.clone().unwrap_or(agent.name.clone()),
+                agent
+                    .label
+                    .as_deref()
+                    .unwrap_or(self.name_in_session(agent))
+                    .to_owned(),
                 agent.prompt.clone(),
                 shown,
                 found,

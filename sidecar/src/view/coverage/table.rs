@@ -45,10 +45,17 @@ pub fn write(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io::
 fn write_rows(out: &mut dyn Write, view: &CoverageView, palette: Palette) -> io::Result<()> {
     let files = view.files();
     let folders = folders(&files);
-    let folder_rows = folders
-        .iter()
-        .take(MAX_FOLDERS)
-        .map(|(path, counts)| (format!("{}/", view.name(path)), counts, None));
+    let folder_rows = folders.iter().take(MAX_FOLDERS).map(|(path, counts)| {
+        let has_subfolder = folders
+            .iter()
+            .any(|(other, _)| other != path && other.starts_with(path));
+        let part = if has_subfolder {
+            " (its own files)"
+        } else {
+            ""
+        };
+        (format!("{}/{part}", view.name(path)), counts, None)
+    });
     // Every changed path is named.
     let most = if view.coverage.diff.is_some() {
         usize::MAX

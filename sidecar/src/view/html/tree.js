@@ -228,4 +228,8 @@ function onKey(key, act) {
   });
 }
 
-onKey("/", ({ target }) => (target.closest("details[open]:has(.controls)") ?? document).querySelector(".controls input")?.focus());
+onKey("/", ({ target }) => {
+  const filter = (target.closest("details[open]:has(.controls)") ?? document).querySelector(".controls input");
+  filter?.focus();
+  filter?.select();
+});

@@ -74,7 +74,7 @@ pub fn render(
 ) -> String {
     let task = &family.head;
     let body = html! {
-        (header(family))
+        (header(family, warnings.len()))
         main {
             section #findings { h2 { "Findings" } (gaps::findings(family)) (answers(warnings)) }
             (gaps::own_words(family))
@@ -97,7 +97,7 @@ pub fn render(
     html::document(task.task.as_str(), STYLE, SCRIPT, body)
 }
 
-fn header(family: &Family) -> Markup {
+fn header(family: &Family, warnings: usize) -> Markup {
     let task = &family.head;
     let share = Share::over(&Vec::from_iter(family.members()));
     let lines = share
@@ -124,7 +124,7 @@ fn header(family: &Family) -> Markup {
                     (files.shown) " of " (files.lines) " supplied files opened (" (super::coverage::percent(files)) ")"
                     @if files.undecided > 0 { ", " (files.undecided) " unknown" } "; "
                 }
-                (lead::of_family(family)) "."
+                (lead::of_family(family)) "." (lead::of_answers(warnings))
             }
             @if let Some(counts) = lines.or(opened) { (html::share_bar(&counts)) }
             p {
@@ -169,7 +169,7 @@ fn short_list(title: &str, lines: &[String]) -> Markup {
 }
 
 fn standing(task: &Inspection) -> Markup {
-    html! { span.error[task.count(Level::Error) > 0] { (lead::of(&[task])) } }
+    html! { span.error[task.count(Level::Error) > 0] { (lead::of_one(task)) } }
 }
 
 /// Nested lists, built without recursion, since an imported family may be of any depth.
