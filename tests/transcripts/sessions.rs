@@ -248,8 +248,9 @@ fn a_long_look_through_sessions_shows_progress_at_a_terminal_and_nowhere_else() 
 #[test]
 fn a_read_from_the_middle_of_a_file_that_is_newer_excuses_no_claim_of_all() {
     let lab = lab();
+    let input = serde_json::json!({"file_path": "a.rs", "offset": 70, "limit": 10});
     session(&lab, ".", "one", "Explain it")
-        .reads("a.rs", 70, 79)
+        .calls("Read", input, text("a.rs", 70, 79))
         .answers("I read all of a.rs.")
         .save(&lab, "../t.jsonl");
     lab.sh("touch -d 2020-01-01 ../t.jsonl");
