@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::received::{LineId, Received};
 
 const KEY_BYTES: usize = 16;
+/// Only so much of a line's end is sorted, and of the lines that share it only so many are looked at. That keeps the work linear.
+const MAX_SORTED_BYTES: usize = 256;
+const MAX_FOUND: usize = 64;
 
 pub struct ByEnding<'a> {
     received: &'a Received,
@@ -44,7 +47,7 @@ impl<'a> ByEnding<'a> {
                 .map(|tie| (tie.clone(), sorted.lines[tie.start].0)),
         );
         let mut skipped = KEY_BYTES;
-        while !ties.is_empty() {
+        while !ties.is_empty() && skipped < MAX_SORTED_BYTES {
             sorted.take_keys(&ties, skipped);
             skipped += KEY_BYTES;
             for tie in std::mem::take(&mut ties) {
@@ -89,20 +92,27 @@ impl<'a> ByEnding<'a> {
         self.lines.is_empty()
     }
 
+    /// The first few of them.
     pub fn ending_with(&self, end: &'a str) -> impl Iterator<Item = LineId> {
         let own = Key::of(end, 0);
+        let sorted_end = &end.as_bytes()[end.len().saturating_sub(MAX_SORTED_BYTES)..];
+        let text = |line: &LineId| self.received.line(*line).as_bytes();
         let first = self.lines.partition_point(|(key, line)| {
             let by_text = || {
-                self.received
-                    .line(*line)
-                    .bytes()
+                text(line)
+                    .iter()
                     .rev()
-                    .cmp(end.bytes().rev())
+                    .take(MAX_SORTED_BYTES)
+                    .cmp(sorted_end.iter().rev())
             };
             key.cmp(&own).then_with(by_text).is_lt()
         });
-        let lines = self.lines[first..].iter().map(|(_, line)| *line);
-        lines.take_while(move |line| self.received.line(*line).ends_with(end))
+        let lines = self.lines[first..]
+            .iter()
+            .map(|(_, line)| *line)
+            .take(MAX_FOUND);
+        let alike = lines.take_while(move |line| text(line).ends_with(sorted_end));
+        alike.filter(move |line| text(line).ends_with(end.as_bytes()))
     }
 }
 
@@ -119,14 +129,14 @@ mod tests {
 
         #[test]
         fn it_finds_the_lines_that_a_plain_search_does(lines in vec(vec(0..4_usize, 1..6), 1..40)) {
-            let words = ["a", "é", "same for a while", "the same for rather longer"];
+            let words = ["a", "é", "same for a while", &"the same for rather longer".repeat(5)];
             let lines = Vec::from_iter(lines.iter().map(|line| String::from_iter(line.iter().map(|word| words[*word]))));
             let mut received = Received::default();
             received.push(AgentId(0), PieceKind::Output, &Default::default(), &lines.join("\n"));
             let sorted = ByEnding::new(&received, (0..received.line_count()).collect());
             for end in &lines {
                 let mut expected = Vec::from_iter((0..received.line_count()).filter(|line| received.line(*line).ends_with(end)));
-                expected.sort_by_key(|line| Vec::from_iter(received.line(*line).bytes().rev()));
+                expected.sort_by_key(|line| Vec::from_iter(received.line(*line).bytes().rev().take(MAX_SORTED_BYTES)));
                 prop_assert_eq!(Vec::from_iter(sorted.ending_with(end)), expected);
             }
         }

@@ -61,7 +61,7 @@ impl Subject {
         let imported = recorder::import::import(&sources.transcripts, sources.root(), &store)
             .with_context(|| format!("cannot read {typed} as a task"))?;
         message::say(
-            "this is a past session, matched against the files as they are now. Nothing is stored; `sidelight import` keeps it under these ids.",
+            "this is a past session, matched against the files as they are now. Nothing is stored; `sidelight import` keeps it as a task.",
         );
         Ok(Some(Self {
             folder: store.folder(&imported.id),

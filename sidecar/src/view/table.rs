@@ -107,7 +107,7 @@ impl Table<'_> {
                 out,
                 "  none{}",
                 if has_others {
-                    " of its own; its subagents' are below"
+                    " of its own; those of its subagents are below"
                 } else {
                     ""
                 }

@@ -26,7 +26,7 @@ pub struct Origin {
 pub struct FileRead {
     /// As the call wrote it.
     pub path: String,
-    /// The first and the last line that it asked for. With none, it asked for all.
+    /// The first and the last line that it may have asked for. They are exact only from line 1. With none, it asked for all.
     pub lines: Option<[u64; 2]>,
 }
 

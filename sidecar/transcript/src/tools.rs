@@ -121,7 +121,9 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
     let first = number(&["/offset", "/start_line", "/view_range/0"])
         .unwrap_or(1)
         .max(1);
-    let by_count = number(&["/limit"]).map(|count| (first - 1).saturating_add(count));
+    // Some hosts count an offset from 0, and so go one line further.
+    let before = if first == 1 { 0 } else { first };
+    let by_count = number(&["/limit"]).map(|count| before.saturating_add(count));
     let last = by_count.or(number(&["/end_line", "/view_range/1"]));
     Some(FileRead {
         path: path.to_owned(),

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     conversations::Moment,
     files::Files,
-    received::PieceKind,
+    received::{Piece, PieceKind},
     shell::{Asked, Print},
 };
 
@@ -247,7 +247,7 @@ impl<F: Files> Answers<'_, F> {
             then.not_shown.list(60)
         );
         // A file that was listed to its end may have grown since.
-        let has_grown = self.was_listed_to_end(agent, moment, name, then.shown.contains(1));
+        let has_grown = self.was_listed_to_end(agent, moment, name);
         let finding = Finding::new(
             Code::ClaimExceedsShown,
             (agent, moment),
@@ -261,43 +261,46 @@ impl<F: Files> Answers<'_, F> {
         })
     }
 
-    /// Whether a call listed a file to what was then its end, and the host left no mark of a cut. It must have begun at
-    /// the file's start, unless the agent `has_start` from another call.
-    fn was_listed_to_end(
-        &self,
-        agent: AgentId,
-        moment: Moment,
-        name: &str,
-        has_start: bool,
-    ) -> bool {
+    /// Whether calls listed a file from its start to what may then have been its end, and the host left no mark of a cut.
+    fn was_listed_to_end(&self, agent: AgentId, moment: Moment, name: &str) -> bool {
         let received = self.transcripts.received();
-        let pieces = self
-            .pieces_in(agent, 0..moment)
+        let mut listings: Vec<(&Piece, Print)> = Vec::new();
+        for place in self.pieces_in(agent, 0..moment) {
+            let piece = &received.pieces()[*place];
+            if piece.kind == PieceKind::Output {
+                let prints = Asked::by(&piece.origin).prints.into_iter();
+                let own = prints
+                    .filter(|print| self.name_in_call(agent, &piece.origin, &print.path) == name);
+                listings.extend(own.map(|print| (piece, print)));
+            }
+        }
+        let all = LineSet::from_ranges([[1, u64::MAX]]);
+        let ranges = listings
             .iter()
-            .map(|place| &received.pieces()[*place]);
-        pieces
-            .filter(|piece| piece.kind == PieceKind::Output && piece.lines.len() > 2)
-            .any(|piece| {
-                let goes_to_end = |print: &Print| match (&print.lines, &piece.origin.read) {
-                    (None, None) => true,
-                    // A read tool may stop where it likes, so only the file's date tells.
-                    (None, Some(_)) => (self.outside.is_newer)(name),
-                    (Some(asked), _) => {
-                        (has_start || asked.contains(1))
-                            && asked.count() >= piece.lines.len() as u64 + 2
-                            && (self.outside.is_newer)(name)
-                    }
-                };
-                let is_whole = Asked::by(&piece.origin).prints.iter().any(|print| {
-                    self.name_in_call(agent, &piece.origin, &print.path) == name
-                        && goes_to_end(print)
-                });
-                is_whole
-                    && !piece
-                        .lines
-                        .clone()
-                        .any(|id| Cut::marked_by(received.line(id)).is_some())
-            })
+            .flat_map(|(_, print)| print.lines.as_ref().unwrap_or(&all).ranges());
+        let unbroken_end = match LineSet::from_ranges(ranges.copied()).ranges().first() {
+            Some([..=1, last]) => *last,
+            _ => return false,
+        };
+        listings.iter().any(|(piece, print)| {
+            let is_newer = || (self.outside.is_newer)(name);
+            let length = piece.lines.len() as u64;
+            let goes_to_end = match &print.lines {
+                Some(asked) if !asked.contains(1) => asked.contains(unbroken_end) && is_newer(),
+                // So short a result may be an error.
+                _ if length <= 2 => false,
+                Some(asked) => asked.contains(length + 2) && is_newer(),
+                // A read tool may stop where it likes, so only the file's date tells.
+                None => piece.origin.read.is_none() || is_newer(),
+            };
+            let is_cut = || {
+                piece
+                    .lines
+                    .clone()
+                    .any(|id| Cut::marked_by(received.line(id)).is_some())
+            };
+            goes_to_end && !is_cut()
+        })
     }
 }
 

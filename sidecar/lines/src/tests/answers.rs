@@ -327,3 +327,19 @@ fn a_review_of_no_change_needs_no_look_at_the_files() {
         "Review the code changes introduced by commit 0123abcd"
     )));
 }
+
+#[test]
+fn a_read_with_an_offset_and_no_numbers_shows_only_the_lines_whose_text_came() {
+    let chat = Chat::new("Look");
+    let from_zero = chat.session.quietly("sed -n 72,81p a.rs");
+    let input = json!({"file_path": "a.rs", "offset": 71, "limit": 10});
+    let cited = states(
+        &chat
+            .calls("read_file", input, &from_zero)
+            .answers("See a.rs:2, a.rs:71 and a.rs:81."),
+    );
+    assert_eq!(
+        Vec::from_iter(cited.iter().map(|state| *state == "shown")),
+        [false, false, true]
+    );
+}

@@ -24,8 +24,6 @@ use crate::{
 
 const MAX_QUOTE_WIDTH: usize = 50;
 const MAX_FILES_NAMED: usize = 3;
-/// This much of a session's id is enough to name it to another command.
-const ID_CHARACTERS: usize = 8;
 
 pub struct CheckView<'a> {
     pub check: &'a Check,
@@ -300,10 +298,10 @@ impl CheckView<'_> {
         let main = above.take(coverage.agents.len()).last().unwrap_or(agent);
         let is_its = |session: &&SessionRow| main.source.as_deref() == session.transcript.to_str();
         if has_several && let Some(session) = coverage.sessions.iter().find(is_its) {
-            let id = String::from_iter(session.id.chars().take(ID_CHARACTERS));
             whose.push(format!(
-                "{}, session {id}",
-                sessions::host_and_time(session)
+                "{}, session {}",
+                sessions::host_and_time(session),
+                session.id
             ));
         }
         if agent.parent.is_some() || (has_several && whose.is_empty()) {
