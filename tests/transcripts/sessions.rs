@@ -246,23 +246,16 @@ fn a_long_look_through_sessions_shows_progress_at_a_terminal_and_nowhere_else() 
 }
 
 #[test]
-fn a_file_that_is_newer_excuses_a_claim_of_all_only_if_it_was_read_with_no_hole() {
-    for (pages, status, words) in [
-        (&[[70, 79]][..], 1, "1 warning"),
-        (&[[1, 5], [90, 100]], 1, "1 warning"),
-        (&[[1, 30], [31, 60]], 0, "No warning"),
-    ] {
-        let lab = lab();
-        let mut session = session(&lab, ".", "one", "Explain it");
-        for [first, last] in pages {
-            let input = serde_json::json!({"file_path": "a.rs", "offset": first, "limit": last - first + 1});
-            session = session.calls("Read", input, text("a.rs", *first, *last));
-        }
-        session
-            .answers("I read all of a.rs.")
-            .save(&lab, "../t.jsonl");
-        lab.sh("touch -d 2020-01-01 ../t.jsonl");
-        lab.write("a.rs", text("a.rs", 1, 100));
+fn only_a_file_that_is_newer_than_the_transcript_may_have_grown() {
+    let lab = lab();
+    let input = serde_json::json!({"file_path": "a.rs", "limit": 80});
+    session(&lab, ".", "one", "Explain it")
+        .calls("Read", input, text("a.rs", 1, 60))
+        .answers("I read all of a.rs.")
+        .save(&lab, "../t.jsonl");
+    lab.write("a.rs", text("a.rs", 1, 100));
+    for (year, status, words) in [(2020, 0, "No warning"), (2100, 1, "1 warning")] {
+        lab.sh(&format!("touch -d {year}-01-01 ../t.jsonl"));
         lab.try_sh("sidelight check --strict ../t.jsonl --output ../told")
             .exits(status, words);
     }

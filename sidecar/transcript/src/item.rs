@@ -22,12 +22,21 @@ pub struct Origin {
     pub read: Option<FileRead>,
 }
 
+impl Origin {
+    /// Whether its call leaves open at which line its text starts.
+    pub fn has_offset(&self) -> bool {
+        self.read.as_ref().is_some_and(|read| read.has_offset)
+    }
+}
+
 #[derive(Debug)]
 pub struct FileRead {
     /// As the call wrote it.
     pub path: String,
-    /// The first and the last line that it may have asked for. They are exact only from line 1. With none, it asked for all.
+    /// The first and the last line that it may have asked for. With none, it asked for all.
     pub lines: Option<[u64; 2]>,
+    /// Hosts count an offset from 0 or from 1, so the text may then start a line later.
+    pub has_offset: bool,
 }
 
 /// One part of a message or a result.

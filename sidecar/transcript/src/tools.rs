@@ -121,13 +121,14 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
     let first = number(&["/offset", "/start_line", "/view_range/0"])
         .unwrap_or(1)
         .max(1);
-    // Some hosts count an offset from 0, and so go one line further.
-    let before = if first == 1 { 0 } else { first };
+    let has_offset = number(&["/offset"]).is_some_and(|offset| offset > 0);
+    let before = if has_offset { first } else { first - 1 };
     let by_count = number(&["/limit"]).map(|count| before.saturating_add(count));
     let last = by_count.or(number(&["/end_line", "/view_range/1"]));
     Some(FileRead {
         path: path.to_owned(),
         lines: (first > 1 || last.is_some()).then_some([first, last.unwrap_or(u64::MAX)]),
+        has_offset,
     })
 }
 

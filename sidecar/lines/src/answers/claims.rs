@@ -12,12 +12,7 @@ use super::{
     places::{is_file_name, is_in_path},
     whole_words,
 };
-use crate::{
-    conversations::Moment,
-    files::Files,
-    received::{Piece, PieceKind},
-    shell::{Asked, Print},
-};
+use crate::{conversations::Moment, files::Files, received::PieceKind, shell::Asked};
 
 const MAX_SENTENCE_CHARACTERS: usize = 300;
 /// A hunk may end on so many unchanged lines, which a host may trim if they are blank.
@@ -246,8 +241,7 @@ impl<F: Files> Answers<'_, F> {
             "{says}, and {missing} of the {all} lines of {name} had not been shown: {}.",
             then.not_shown.list(60)
         );
-        // A file that was listed to its end may have grown since.
-        let has_grown = self.was_listed_to_end(agent, moment, name);
+        let has_grown = self.may_have_grown(agent, moment, name, &then.telling);
         let finding = Finding::new(
             Code::ClaimExceedsShown,
             (agent, moment),
@@ -261,47 +255,60 @@ impl<F: Files> Answers<'_, F> {
         })
     }
 
-    /// Whether calls listed a file from its start to what may then have been its end, and the host left no mark of a cut.
-    fn was_listed_to_end(&self, agent: AgentId, moment: Moment, name: &str) -> bool {
+    /// Whether a listing reached what may then have been the file's end, and none of the `missing` lines is a hole before it.
+    fn may_have_grown(
+        &self,
+        agent: AgentId,
+        moment: Moment,
+        name: &str,
+        missing: &LineSet,
+    ) -> bool {
         let received = self.transcripts.received();
-        let mut listings: Vec<(&Piece, Print)> = Vec::new();
+        let all = LineSet::from_ranges([[1, u64::MAX]]);
+        let mut listed = Vec::new();
+        let mut ends = Vec::new();
         for place in self.pieces_in(agent, 0..moment) {
             let piece = &received.pieces()[*place];
-            if piece.kind == PieceKind::Output {
-                let prints = Asked::by(&piece.origin).prints.into_iter();
-                let own = prints
-                    .filter(|print| self.name_in_call(agent, &piece.origin, &print.path) == name);
-                listings.extend(own.map(|print| (piece, print)));
+            let length = piece.lines.len() as u64;
+            // So short a result may be an error.
+            if piece.kind != PieceKind::Output || length <= 2 {
+                continue;
+            }
+            for print in Asked::by(&piece.origin).prints {
+                let mut lines = piece.lines.clone().map(|id| received.line(id));
+                if self.name_in_call(agent, &piece.origin, &print.path) != name
+                    || lines.any(|line| Cut::marked_by(line).is_some())
+                {
+                    continue;
+                }
+                let asked = print.lines.as_ref().unwrap_or(&all);
+                let came = first_lines(asked, length);
+                // A read tool may stop where it likes, so there only the file's date tells.
+                let is_whole = print.lines.is_none() && piece.origin.read.is_none();
+                if is_whole || (asked.count() >= length + 2 && (self.outside.is_newer)(name)) {
+                    ends.extend(came.last().map(|[_, last]| *last));
+                }
+                listed.extend(came);
             }
         }
-        let all = LineSet::from_ranges([[1, u64::MAX]]);
-        let ranges = listings
-            .iter()
-            .flat_map(|(_, print)| print.lines.as_ref().unwrap_or(&all).ranges());
-        let unbroken_end = match LineSet::from_ranges(ranges.copied()).ranges().first() {
-            Some([..=1, last]) => *last,
-            _ => return false,
-        };
-        listings.iter().any(|(piece, print)| {
-            let is_newer = || (self.outside.is_newer)(name);
-            let length = piece.lines.len() as u64;
-            let goes_to_end = match &print.lines {
-                Some(asked) if !asked.contains(1) => asked.contains(unbroken_end) && is_newer(),
-                // So short a result may be an error.
-                _ if length <= 2 => false,
-                Some(asked) => asked.contains(length + 2) && is_newer(),
-                // A read tool may stop where it likes, so only the file's date tells.
-                None => piece.origin.read.is_none() || is_newer(),
-            };
-            let is_cut = || {
-                piece
-                    .lines
-                    .clone()
-                    .any(|id| Cut::marked_by(received.line(id)).is_some())
-            };
-            goes_to_end && !is_cut()
-        })
+        let holes = missing.without(&LineSet::from_ranges(listed));
+        let first_hole = holes.ranges().first().map_or(u64::MAX, |[first, _]| *first);
+        ends.iter().any(|end| *end < first_hole)
     }
+}
+
+/// The ranges of the first `count` of `lines`.
+fn first_lines(lines: &LineSet, mut count: u64) -> Vec<[u64; 2]> {
+    let mut ranges = Vec::new();
+    for [first, last] in lines.ranges() {
+        if count == 0 {
+            break;
+        }
+        let more = (last - first).min(count - 1);
+        ranges.push([*first, first + more]);
+        count -= more + 1;
+    }
+    ranges
 }
 
 fn of_diff(agent: AgentId, review: &ReviewedTurn, says: &str) -> Option<Finding> {

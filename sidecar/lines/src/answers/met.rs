@@ -204,7 +204,7 @@ impl<F: Files> Answers<'_, F> {
                 && asked.diffs.is_empty()
                 && !is_cut
                 && own.ranges().len() == 1
-                && (origin.read.is_none() || own.contains(1))
+                && !origin.has_offset()
                 && piece.lines.len() > 2;
             let is_numbered = numbered.count() * 2 > piece.lines.len() as u64;
             let (shown, perhaps) = match in_order {

@@ -438,10 +438,9 @@ fn add_runs(file: &mut Changed, id: FileId, matches: &Matches, removed_lines: &H
             })
         };
         let origin = &received.pieces()[piece].origin;
-        // A read tool may count its offset from 0 or from 1.
         let is_placed = run.is_confirmed
             || matches.names.by_call[piece].len() == 1
-                && origin.read.is_none()
+                && !origin.has_offset()
                 && Asked::by(origin).prints.iter().any(starts_as_asked);
         let is_named = matches.names.by_call[piece].contains(&id);
         file.add_stretch(

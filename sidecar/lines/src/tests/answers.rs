@@ -15,7 +15,7 @@ fn checked(chat: &Chat) -> Checked {
     let outside = Outside {
         instructions: &Default::default(),
         is_excused: &|name| name.ends_with(".lock"),
-        is_newer: &|_| false,
+        is_newer: &|_| chat.has_newer_files,
         rebuild: &|_| None,
     };
     let checked = Answers::new(&transcripts, &matches, &catalog, &files, outside)
@@ -330,16 +330,72 @@ fn a_review_of_no_change_needs_no_look_at_the_files() {
 
 #[test]
 fn a_read_with_an_offset_and_no_numbers_shows_only_the_lines_whose_text_came() {
-    let chat = Chat::new("Look");
-    let from_zero = chat.session.quietly("sed -n 72,81p a.rs");
-    let input = json!({"file_path": "a.rs", "offset": 71, "limit": 10});
-    let cited = states(
-        &chat
-            .calls("read_file", input, &from_zero)
-            .answers("See a.rs:2, a.rs:71 and a.rs:81."),
-    );
-    assert_eq!(
-        Vec::from_iter(cited.iter().map(|state| *state == "shown")),
-        [false, false, true]
-    );
+    for offset in [1, 71] {
+        let chat = Chat::new("Look");
+        let last = offset + 10;
+        let from_zero = chat
+            .session
+            .quietly(&format!("sed -n {},{last}p a.rs", offset + 1));
+        let input = json!({"file_path": "a.rs", "offset": offset, "limit": 10});
+        let cited = states(
+            &chat
+                .calls("read_file", input, &from_zero)
+                .answers(&format!("See a.rs:{offset}, a.rs:{last} and a.rs:99.")),
+        );
+        assert_eq!(
+            Vec::from_iter(cited.iter().map(|state| *state == "shown")),
+            [false, true, false],
+            "{offset}"
+        );
+    }
+}
+
+/// Whether a claim of all is a warning, when a file of 60 lines has grown to 100 since the `calls`.
+fn warns_after_growth(calls: impl FnOnce(Chat) -> Chat) -> bool {
+    let mut chat = Chat::new("Look");
+    chat.has_newer_files = true;
+    chat.session.quietly("mv a.rs later; head -60 later >a.rs");
+    let chat = calls(chat).answers("I read all of a.rs.");
+    chat.session.quietly("mv later a.rs");
+    let found = findings(&chat);
+    found
+        .iter()
+        .any(|one| one.starts_with("claim_exceeds_shown a.rs"))
+}
+
+#[test]
+fn growth_excuses_a_claim_of_all_if_every_line_came_up_to_a_page_that_was_short() {
+    let starts: [fn(Chat) -> Chat; 4] = [
+        |chat| reads(chat, "a.rs", 1, 30),
+        |chat| chat.runs("awk 'NR<=30' a.rs"),
+        |chat| chat.runs("head -9 a.rs").runs("grep -n '' a.rs | head -30"),
+        |chat| runs_cut(chat, "cat a.rs", 10).runs("sed -n 11,30p a.rs"),
+    ];
+    for (number, start) in starts.into_iter().enumerate() {
+        let is_accused = warns_after_growth(|chat| reads(start(chat), "a.rs", 31, 130));
+        assert!(!is_accused, "{number}");
+    }
+}
+
+#[test]
+fn growth_excuses_no_hole_and_no_last_page_that_was_full() {
+    fn is_refused(chat: Chat, offset: u64) -> Chat {
+        let input = json!({"file_path": "a.rs", "offset": offset});
+        chat.calls("Read", input, "The file is too large.")
+    }
+    let cases: [fn(Chat) -> Chat; 9] = [
+        |chat| reads(chat, "a.rs", 40, 140),
+        |chat| reads(reads(chat, "a.rs", 1, 10), "a.rs", 11, 20),
+        |chat| reads(reads(chat, "a.rs", 1, 10), "a.rs", 50, 150),
+        |chat| chat.runs("head -10 a.rs").runs("sed -n 11,20p a.rs"),
+        |chat| chat.runs("head -20 a.rs").runs("sed -n 20p a.rs"),
+        |chat| chat.runs("sed -n '1,5p;20,120p' a.rs"),
+        |chat| is_refused(reads(chat, "a.rs", 1, 10), 11),
+        |chat| reads(is_refused(chat, 0), "a.rs", 50, 150),
+        |chat| runs_cut(chat, "cat a.rs", 10).runs("tail -n +55 a.rs"),
+    ];
+    let passed = (0..)
+        .zip(cases)
+        .filter(|(_, calls)| !warns_after_growth(calls));
+    assert_eq!(Vec::from_iter(passed.map(|(number, _)| number)), [0; 0]);
 }

@@ -14,6 +14,8 @@ pub const MAIN: AgentId = AgentId(0);
 
 pub struct Chat {
     pub session: Session,
+    /// Whether the files' dates are later than the transcript's.
+    pub has_newer_files: bool,
     records: Vec<Value>,
 }
 
@@ -21,6 +23,7 @@ impl Chat {
     pub fn new(prompt: &str) -> Self {
         let empty = Self {
             session: Session::new(),
+            has_newer_files: false,
             records: Vec::new(),
         };
         empty.says("user", json!(prompt))
