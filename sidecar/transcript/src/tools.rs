@@ -122,7 +122,8 @@ pub fn file_read(tool: &str, input: &Value) -> Option<FileRead> {
         .unwrap_or(1)
         .max(1);
     let has_offset = number(&["/offset"]).is_some_and(|offset| offset > 0);
-    let before = if has_offset { first } else { first - 1 };
+    // A host that counts an offset from 0 goes one line further. Whoever gives 1 means the file's start.
+    let before = if first == 1 { 0 } else { first };
     let by_count = number(&["/limit"]).map(|count| before.saturating_add(count));
     let last = by_count.or(number(&["/end_line", "/view_range/1"]));
     Some(FileRead {

@@ -258,6 +258,12 @@ fn instructions_that_were_taken_in_part_are_a_warning_only_if_they_are_known_to_
         findings(&start(42).answers("Fine.")),
         ["instructions_cut SKILL.md 43-100"]
     );
+    let by_tool = Chat::new("Look");
+    by_tool.session.write("SKILL.md", source("skill"));
+    assert_eq!(
+        findings(&reads(by_tool, "SKILL.md", 1, 42).answers("Fine.")),
+        ["instructions_cut SKILL.md 43-100"]
+    );
     assert_eq!(findings(&start(200).answers("Fine.")), NONE);
     assert_eq!(
         findings(&start(42).runs("sed -n '43,60p' SKILL.md").answers("Fine.")),
