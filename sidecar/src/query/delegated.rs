@@ -15,8 +15,7 @@ use super::{
 };
 use crate::{
     control::outer_runs::OuterRuns,
-    search::overflow,
-    search::work::Work,
+    search::{overflow, work::Work},
     store::{Store, live},
 };
 

@@ -14,10 +14,9 @@ use sidelight_lines::{Doubt, Transcripts};
 use sidelight_profile::{StoredPath, event::Gap};
 use sidelight_transcript::{AgentId, SessionBuilder, forms::messages, split_source};
 
-use super::spool;
+use super::{overflow, spool};
 use crate::{
     os::{files, message::cause},
-    search::overflow,
     task::gap::GapReason,
 };
 

@@ -5,8 +5,7 @@ use std::{io, io::Write, path::Path};
 use sidelight_profile::{
     inspect::HandoffRow,
     record::{Handoff, Item},
-    vocabulary::Timing,
-    vocabulary::{Delivery, Role},
+    vocabulary::{Delivery, Role, Timing},
 };
 
 use super::{cells, terminal, terminal::Palette};

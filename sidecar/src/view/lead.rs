@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// Such as "23 of 58 demanded lines shown (39%); 1 false claim; 2 errors, 0 warnings".
-fn of(tasks: &[&Inspection], share: Option<Share>) -> String {
-    let mut parts = Vec::from_iter(share.and_then(|share| share_shown(&share)));
+pub fn of(tasks: &[&Inspection], share: Option<&Share>) -> String {
+    let mut parts = Vec::from_iter(share.and_then(share_shown));
     parts.extend(super::outputs::withheld_in_short(tasks));
     parts.push(claims(tasks));
     let count = |level: Level| {
@@ -36,12 +36,12 @@ fn of(tasks: &[&Inspection], share: Option<Share>) -> String {
 
 pub fn of_family(family: &Family) -> String {
     let tasks = Vec::from_iter(family.members());
-    of(&tasks, Share::over(&tasks))
+    of(&tasks, Share::over(&tasks).as_ref())
 }
 
 /// The same without its subagents.
 pub fn of_one(task: &Inspection) -> String {
-    of(&[task], Share::of_own_agent(task))
+    of(&[task], Share::of_own_agent(task).as_ref())
 }
 
 /// What follows the lead where `check` has warnings, which are no findings of the record.

@@ -101,8 +101,6 @@ impl Prompt {
 /// An existing file that a message names.
 pub struct Mention {
     pub path: PathBuf,
-    /// Written `@path`, for which a host puts the content in the prompt.
-    pub attached: bool,
 }
 
 impl Mention {
@@ -116,7 +114,7 @@ pub fn mentions(message: &str, base: &Path) -> Vec<Mention> {
     files_named(&without_forbidden(message), base, |_| true)
 }
 
-/// Only the files that are written `@path`. A host attaches those even where the message forbids them.
+/// Only the files that are written `@path`. A host puts their content in the prompt, even where the message forbids them.
 pub fn attached_files(message: &str, base: &Path) -> Vec<Mention> {
     if !message.contains('@') {
         return Vec::new();
@@ -153,7 +151,6 @@ fn files_named(message: &str, base: &Path, is_wanted: fn(bool) -> bool) -> Vec<M
         })
         .take(MAX_TRIED)
     {
-        let attached = is_attached(word);
         let word = word.trim_start_matches('*');
         let name = word
             .strip_prefix("file://")
@@ -174,9 +171,8 @@ fn files_named(message: &str, base: &Path, is_wanted: fn(bool) -> bool) -> Vec<M
         else {
             continue;
         };
-        match found.iter_mut().find(|known| known.path == path) {
-            Some(known) => known.attached |= attached,
-            None => found.push(Mention { path, attached }),
+        if found.iter().all(|known| known.path != path) {
+            found.push(Mention { path });
         }
         if found.len() == MAX_FOUND {
             break;

@@ -99,7 +99,8 @@ pub fn render(
 
 fn header(family: &Family, warnings: usize) -> Markup {
     let task = &family.head;
-    let share = Share::over(&Vec::from_iter(family.members()));
+    let tasks = Vec::from_iter(family.members());
+    let share = Share::over(&tasks);
     let lines = share
         .as_ref()
         .map(Counts::from)
@@ -124,7 +125,7 @@ fn header(family: &Family, warnings: usize) -> Markup {
                     (files.shown) " of " (files.lines) " supplied files opened (" (super::coverage::percent(files)) ")"
                     @if files.undecided > 0 { ", " (files.undecided) " unknown" } "; "
                 }
-                (lead::of_family(family)) "." (lead::of_answers(warnings))
+                (lead::of(&tasks, share.as_ref())) "." (lead::of_answers(warnings))
             }
             @if let Some(counts) = lines.or(opened) { (html::share_bar(&counts)) }
             p {
